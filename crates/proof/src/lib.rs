@@ -1,0 +1,48 @@
+//! The proof of work: protocol, reference prover and verifier. `docs/proof.md` is the manual.
+//!
+//! This crate knows no network, clock, chain or signature scheme. Callers supply the times and check the
+//! signatures, so a verdict is a pure function of a [`WindowRecord`] and a [`Transcript`]: see [`verify`].
+
+mod answer;
+pub mod chacha;
+mod chain;
+mod challenge;
+mod class;
+mod encoding;
+pub mod hash;
+mod impostor;
+mod prover;
+mod reference;
+mod sample;
+mod schedule;
+mod transcript;
+pub mod tree;
+mod verdict;
+mod verifier;
+mod window;
+pub mod work;
+
+pub use answer::{Commit, LeafOpening, Opening, PhaseOpening, Signed};
+pub use chain::{Chain, ChainEnd};
+pub use challenge::{Assignment, Challenge};
+pub use class::{ClassParameters, InvalidParameters};
+pub use encoding::{DecodeError, Versioned};
+pub use impostor::ImpostorProver;
+pub use prover::{FilledProcessor, ProcessorProof, Prover, ProverError};
+pub use reference::ReferenceProver;
+pub use sample::{Sample, Samples};
+pub use schedule::Schedule;
+pub use transcript::{CommitsTree, Inclusion, Participation, TimedCommit, Transcript};
+pub use verdict::{Absence, Failure, OpeningFault, Rates, Verdict};
+pub use verifier::{InvalidEvidence, SignatureCheck, verify};
+pub use window::{Announcement, Secret, Secrets, SlotHash, WindowRecord, sample_seed};
+pub use work::Phase;
+
+/// A device's address, a worker's public key or a network's id.
+pub type Address = [u8; 32];
+pub type Hash = [u8; 32];
+pub type Signature = [u8; 64];
+
+pub const MAX_PROCESSORS: usize = 16;
+/// Bounds the step roots that an opening must carry.
+pub const MAX_STEPS: usize = 2048;

@@ -1,0 +1,6 @@
+mod evidence;
+mod fixture;
+mod forgeries;
+mod formats;
+mod vectors;
+mod verdicts;
