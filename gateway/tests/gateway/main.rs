@@ -1,0 +1,6 @@
+//! Over real loopback sockets.
+
+mod fixture;
+mod handshake;
+mod responder;
+mod window;
