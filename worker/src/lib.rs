@@ -1,0 +1,3 @@
+//! IO Worker: inventory, proofs and checkpoints.
+
+pub mod inventory;
