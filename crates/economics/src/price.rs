@@ -1,0 +1,36 @@
+//! Converting between dollars and tokens.
+
+use crate::hours::HOUR;
+use crate::wide::{Overflow, mul_div_floor, power_of_ten, product};
+use crate::{Checked, MicroUsd};
+
+/// One whole token costs `mantissa / 10^places` dollars and holds `10^decimals` base units.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TokenPrice {
+    pub mantissa: u64,
+    pub places: u8,
+    pub decimals: u8,
+}
+
+impl TokenPrice {
+    /// A token that is worth exactly one dollar.
+    pub const fn dollar(decimals: u8) -> Self {
+        Self { mantissa: 1, places: 0, decimals }
+    }
+
+    /// The base units that `seconds` cost at `hourly`, rounded down, so that the costs of a
+    /// cluster's leases never add up to more than the cost of the cluster.
+    pub fn cost_floor(self, hourly: MicroUsd, seconds: u32) -> Result<u64, Overflow> {
+        let dollar_hour = product(power_of_ten(MicroUsd::DECIMALS.into())?, HOUR.into())?;
+        mul_div_floor(
+            product(hourly.0.into(), seconds.into())?,
+            power_of_ten(self.scale()?)?,
+            product(dollar_hour, self.mantissa.into())?,
+        )
+    }
+
+    /// One base unit costs `mantissa / 10^scale` dollars.
+    pub(crate) fn scale(self) -> Result<u32, Overflow> {
+        u32::from(self.places).plus(self.decimals.into())
+    }
+}
