@@ -1,1 +1,36 @@
-fn main(){}
+//! The project's chores: `cargo xtask --help`.
+
+mod bench;
+mod programs;
+mod toolchain;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use xshell::Shell;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Builds, generates and measures")]
+enum Task {
+    /// Builds the programs' bytecode and IDLs into the repository.
+    Programs {
+        /// Writes nothing, and fails if what is committed differs from a fresh build.
+        #[arg(long)]
+        check: bool,
+        /// Leaves the IDLs as they are.
+        #[arg(long, conflicts_with = "check")]
+        skip_idl: bool,
+    },
+    /// Prints a table and, as its last line, one JSON object of figures.
+    Bench { name: bench::Name },
+}
+
+fn main() -> Result<()> {
+    let shell = Shell::new()?;
+    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no workspace")?);
+    match Task::parse() {
+        Task::Programs { check, skip_idl } => programs::run(&shell, check, skip_idl),
+        Task::Bench { name } => bench::run(&shell, name),
+    }
+}

@@ -1,0 +1,42 @@
+use anchor_lang::prelude::*;
+use ionet_economics::Checked;
+use ionet_staking::error::OrOverflow;
+use ionet_staking::state::{Device, now};
+
+use crate::error::MarketError;
+use crate::events::{ClusterAction, ClusterChanged, LeaseAction, LeaseChanged};
+use crate::state::*;
+
+#[event_cpi]
+#[derive(Accounts)]
+pub struct LeaseReady<'info> {
+    pub worker: Signer<'info>,
+    #[account(has_one = worker @ MarketError::NotWorker)]
+    pub device: Box<Account<'info, Device>>,
+    #[account(mut)]
+    pub cluster: Box<Account<'info, Cluster>>,
+    #[account(mut, has_one = cluster @ MarketError::WrongCluster, has_one = device @ MarketError::WrongDevice)]
+    pub lease: Box<Account<'info, Lease>>,
+}
+
+impl LeaseReady<'_> {
+    pub fn handle(ctx: Context<Self>) -> Result<()> {
+        let Self { cluster, lease, .. } = ctx.accounts;
+        let now = now()?;
+        require!(lease.status.ready_at == 0, MarketError::AlreadyReady);
+        cluster.require_not_ended()?;
+        require!(lease.cutoff(cluster).is_none_or(|(cutoff, _)| now < cutoff), MarketError::LeaseEnded);
+        require!(now <= lease.terms.ready_deadline, MarketError::DeadlinePassed);
+
+        lease.status.ready_at = now;
+        if cluster.started_at().is_none() {
+            cluster.status.ready = cluster.status.ready.plus(1).or_overflow()?;
+            if cluster.status.ready == cluster.order.nodes {
+                cluster.status = ClusterStatus { started_at: now, ready: 0, ..cluster.status };
+            }
+        }
+        emit_cpi!(LeaseChanged::record(LeaseAction::Ready, &mut ctx.accounts.lease, now));
+        emit_cpi!(ClusterChanged::record(ClusterAction::Lease, 0, &mut ctx.accounts.cluster, now)?);
+        Ok(())
+    }
+}

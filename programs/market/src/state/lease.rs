@@ -1,0 +1,203 @@
+use anchor_lang::prelude::*;
+use ionet_economics::hours::{after, seconds_between};
+use ionet_economics::meter::Meter;
+use ionet_economics::{Checked, MicroUsd};
+use ionet_staking::error::OrOverflow;
+
+use super::{Cluster, EndReason, Quote};
+use crate::error::MarketError;
+
+/// The receipts of the inferences served since the last checkpoint.
+#[derive(AnchorSerialize, AnchorDeserialize, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Receipts {
+    pub root: [u8; 32],
+    pub count: u32,
+}
+
+/// A worker's account of the time from its last checkpoint up to `through`.
+#[derive(AnchorSerialize, AnchorDeserialize, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Report {
+    pub through: i64,
+    /// How much of that time the job was up.
+    pub seconds: u32,
+    pub receipts: Option<Receipts>,
+}
+
+/// Fixed when the device is reserved.
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LeaseTerms {
+    /// For the whole device, in millionths of a dollar, after the discount.
+    pub hourly: u64,
+    pub discount_bps: u16,
+    pub processors: u8,
+    /// Whether the supplier's earnings go to the desk.
+    pub converts: bool,
+    pub reserved_at: i64,
+    pub ready_deadline: i64,
+}
+
+/// The stored form of [`Meter`].
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Funding {
+    pub earlier_seconds: u32,
+    pub earlier_cost: u64,
+    pub seconds: u32,
+    pub budget: u64,
+}
+
+impl Funding {
+    pub fn meter(self) -> Meter {
+        let Self { earlier_seconds, earlier_cost, seconds, budget } = self;
+        Meter { earlier_seconds, earlier_cost, seconds, budget }
+    }
+}
+
+impl From<Meter> for Funding {
+    fn from(Meter { earlier_seconds, earlier_cost, seconds, budget }: Meter) -> Self {
+        Self { earlier_seconds, earlier_cost, seconds, budget }
+    }
+}
+
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LeaseStatus {
+    /// The cluster's hours when this lease last caught up with them.
+    pub cluster_hours: u32,
+    /// The lease runs until this long after the cluster's start.
+    pub term_seconds: u32,
+    pub funding: Funding,
+    /// Each time is 0 until it happens.
+    pub ready_at: i64,
+    pub metered_to: i64,
+    pub ended_at: i64,
+    pub served_seconds: u32,
+    pub inferences: u64,
+    /// As of the last settlement: the base cost, with any forfeit, and what may still be billed.
+    pub cost: u64,
+    pub held: u64,
+    pub owed_supplier: u64,
+    pub owed_stakers: u64,
+    /// Ten-thousandths of a base unit that the stakers' share has been rounded down by.
+    pub stakers_carry: u16,
+    /// The device is free again.
+    pub released: bool,
+    /// No further checkpoint counts, so the cost is final.
+    pub sealed: bool,
+    /// Meaningful if the lease ended as `Finished`.
+    pub exit_status: i32,
+    pub end: Option<EndReason>,
+}
+
+/// One device in one cluster.
+#[account]
+#[derive(InitSpace, Debug)]
+pub struct Lease {
+    pub version: u8,
+    pub cluster: Pubkey,
+    pub device: Pubkey,
+    pub listing: Pubkey,
+    pub payee: Pubkey,
+    pub rent_payer: Pubkey,
+    pub sequence: u64,
+    pub terms: LeaseTerms,
+    pub reserved: [u8; 64],
+    pub status: LeaseStatus,
+}
+
+impl Lease {
+    /// Where the next checkpoint counts from, once this lease's meter has started.
+    pub fn metered_from(&self, cluster: &Cluster) -> Option<i64> {
+        let start = cluster.started_at().filter(|_| self.status.ready_at != 0)?;
+        Some(start.max(self.status.ready_at).max(self.status.metered_to))
+    }
+
+    /// When billing stops or stopped, and why, once the cluster has started.
+    pub fn cutoff(&self, cluster: &Cluster) -> Option<(i64, EndReason)> {
+        if let Some(reason) = self.status.end {
+            return Some((self.status.ended_at, reason));
+        }
+        let expiry = after(cluster.started_at()?, self.status.term_seconds);
+        Some(match cluster.status.end {
+            Some(reason) if cluster.status.ended_at < expiry => (cluster.status.ended_at, reason),
+            _ => (expiry, EndReason::Expired),
+        })
+    }
+
+    /// Whether the time from `from` to `cutoff` can no longer be billed by a last checkpoint.
+    pub(super) fn is_past_billing(cluster: &Cluster, from: i64, cutoff: i64, now: i64) -> bool {
+        let gap_too_long = now >= cutoff && seconds_between(from, cutoff) > cluster.rules.checkpoint_gap;
+        from >= cutoff || gap_too_long || now > after(cutoff, cluster.rules.checkpoint_grace)
+    }
+
+    /// Whether a worker that is up should checkpoint at `now`: once an interval, and once at the end.
+    pub fn checkpoint_is_due(&self, cluster: &Cluster, now: i64) -> bool {
+        self.metered_from(cluster).zip(self.cutoff(cluster)).is_some_and(|(from, (cutoff, _))| {
+            let billable = !self.status.sealed && !Self::is_past_billing(cluster, from, cutoff, now);
+            billable && now >= after(from, cluster.rules.checkpoint_interval).min(cutoff)
+        })
+    }
+
+    /// Whether the worker can still report ready or decline.
+    pub fn awaits_worker(&self, cluster: &Cluster, now: i64) -> bool {
+        let open =
+            cluster.status.end.is_none() && self.cutoff(cluster).is_none_or(|(cutoff, _)| now < cutoff);
+        open && self.status.ready_at == 0 && now <= self.terms.ready_deadline
+    }
+
+    /// Whether the device is serving this lease at `now`.
+    pub fn is_running(&self, cluster: &Cluster, now: i64) -> bool {
+        self.metered_from(cluster).is_some() && self.cutoff(cluster).is_some_and(|(cutoff, _)| now < cutoff)
+    }
+
+    /// Applies a report and returns the seconds billed for it.
+    pub fn checkpoint(&mut self, cluster: &Cluster, report: &Report, now: i64) -> Result<u32> {
+        let (from, (cutoff, _)) =
+            self.metered_from(cluster).zip(self.cutoff(cluster)).ok_or(MarketError::NotRunning)?;
+        let too_late = self.status.sealed || Self::is_past_billing(cluster, from, cutoff, now);
+        require!(!too_late, MarketError::CheckpointTooLate);
+        let is_new = report.through >= from && report.through > self.status.metered_to;
+        require!(is_new && report.through <= now, MarketError::InvalidCheckpointTime);
+        require!(report.seconds <= seconds_between(from, report.through), MarketError::ExceedsElapsed);
+
+        // The gap runs to the chain's time, not the report's, so that silence cannot be backdated.
+        let (through, billed) = if seconds_between(from, now.min(cutoff)) > cluster.rules.checkpoint_gap {
+            (now, 0)
+        } else {
+            // A stop may land while a report is on its way; the part after it is not billed.
+            let through = report.through.min(cutoff);
+            (through, report.seconds.min(seconds_between(from, through)))
+        };
+        let status = &mut self.status;
+        status.metered_to = through;
+        status.served_seconds = status.served_seconds.plus(billed).or_overflow()?;
+        status.inferences =
+            status.inferences.saturating_add(report.receipts.map_or(0, |batch| batch.count.into()));
+        Ok(billed)
+    }
+
+    /// The first reason stands.
+    pub fn end(&mut self, reason: EndReason, at: i64) {
+        if self.status.end.is_none() {
+            (self.status.end, self.status.ended_at) = (Some(reason), at);
+        }
+    }
+
+    /// Sets aside the cost and fees of `seconds` more from the cluster's free funds.
+    pub fn fund(&mut self, cluster: &mut Cluster, seconds: u32, quote: Quote) -> Result<()> {
+        let status = &mut self.status;
+        let budget = quote.price().cost_floor(MicroUsd(self.terms.hourly), seconds).or_overflow()?;
+        let before = status.funding.meter();
+        let meter = before.extend(status.served_seconds, seconds, budget).or_overflow()?;
+        let most = |meter: Meter| cluster.rules.fees.rates().bill_floor(meter.most()?)?.total();
+        let added = most(meter).and_then(|total| total.minus(most(before)?)).or_overflow()?;
+        require!(added <= cluster.funds.free, MarketError::OverBudget);
+        cluster.funds.hold(added).or_overflow()?;
+        status.held = status.held.plus(added).or_overflow()?;
+        status.funding = meter.into();
+        Ok(())
+    }
+
+    pub fn is_paid_off(&self) -> bool {
+        let status = &self.status;
+        status.sealed && status.released && status.owed_supplier == 0 && status.owed_stakers == 0
+    }
+}

@@ -1,0 +1,104 @@
+use anchor_lang::prelude::*;
+use ionet_economics::Bps;
+use ionet_economics::hours::{HOUR, after, hour_start};
+use ionet_rewards::state::Distributor;
+use ionet_staking::state::{Network, Params};
+
+use super::MAX_BOOKING_HOURS;
+use crate::error::MarketError;
+
+const MAX_TOKENS: usize = 4;
+const MAX_DISCOUNTS: usize = 4;
+const MAX_DISCOUNT_BPS: u16 = 9_000;
+
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Discount {
+    /// The shortest commitment that earns it.
+    pub hours: u32,
+    pub bps: u16,
+}
+
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Debug, Default, PartialEq, Eq)]
+pub struct ListingTerms {
+    /// In millionths of a dollar a processor-hour.
+    pub price: u64,
+    /// No lease is booked or extended past this time. A past time takes the device off the market.
+    pub available_until: i64,
+    /// The wallet that rent goes to.
+    pub payee: Pubkey,
+    /// Whether rent in other tokens is converted to $IO at the desk.
+    pub paid_in_io: bool,
+    /// The mints accepted, or every listed one if this is empty.
+    #[max_len(MAX_TOKENS)]
+    pub tokens: Vec<Pubkey>,
+    #[max_len(MAX_DISCOUNTS)]
+    pub discounts: Vec<Discount>,
+}
+
+impl ListingTerms {
+    pub fn check(&self) -> Result<()> {
+        let sane =
+            |tier: &Discount| (1..=MAX_BOOKING_HOURS).contains(&tier.hours) && tier.bps <= MAX_DISCOUNT_BPS;
+        let discounts = self.discounts.len() <= MAX_DISCOUNTS && self.discounts.iter().all(sane);
+        let payable = self.price > 0 && self.payee != Pubkey::default();
+        require!(payable && self.tokens.len() <= MAX_TOKENS && discounts, MarketError::InvalidListing);
+        Ok(())
+    }
+
+    pub fn accepts(&self, mint: &Pubkey) -> bool {
+        self.tokens.is_empty() || self.tokens.contains(mint)
+    }
+
+    /// Whether the shortest booking would fit before the end date.
+    pub fn is_bookable(&self, params: &Params, now: i64) -> bool {
+        after(after(now, params.start_window), HOUR) <= self.available_until
+    }
+
+    /// The best discount for a commitment of `seconds`.
+    pub fn discount(&self, seconds: u32) -> Bps {
+        Bps(self
+            .discounts
+            .iter()
+            .filter(|tier| tier.hours <= seconds / HOUR)
+            .map(|tier| tier.bps)
+            .max()
+            .unwrap_or(0))
+    }
+}
+
+/// A device's offer, and who occupies it.
+#[account]
+#[derive(InitSpace, Debug)]
+pub struct Listing {
+    pub version: u8,
+    pub device: Pubkey,
+    pub rent_payer: Pubkey,
+    pub sequence: u64,
+    /// How many leases the device has had.
+    pub leases: u64,
+    /// The hour of the last root shown to vouch for the device, and its last proof by then.
+    pub attested_hour: u32,
+    pub proven_hour: u32,
+    /// When the device last failed to be ready. Only a later proof makes it reservable again.
+    pub unready_at: i64,
+    pub reserved: [u8; 64],
+    pub occupant: Option<Pubkey>,
+    pub terms: ListingTerms,
+}
+
+impl Listing {
+    /// Requires the newest matured root to be recent, and to vouch for the device.
+    pub fn require_proven(&self, network: &Network, distributor: &Distributor, now: i64) -> Result<()> {
+        let params = network.params();
+        let root = distributor.matured(now).next().ok_or(MarketError::NoRecentRoot)?;
+        require!(
+            now <= after(network.hour_end(root.hour), params.attestation_max_age),
+            MarketError::NoRecentRoot
+        );
+        require!(self.attested_hour == root.hour, MarketError::NotAttested);
+        let recent = root.hour.saturating_sub(self.proven_hour) <= params.rented_proof_hours.into();
+        let since_unready = hour_start(network.launched_at, self.proven_hour) >= self.unready_at;
+        require!(recent && since_unready, MarketError::ProofTooOld);
+        Ok(())
+    }
+}

@@ -1,0 +1,184 @@
+use anchor_lang::prelude::*;
+use ionet_economics::Bps;
+use ionet_economics::hours::after;
+use ionet_economics::stake::{Pool, Stake};
+
+use crate::error::{OrOverflow, StakingError};
+
+pub const MAX_NAME_BYTES: usize = 32;
+pub const MAX_PROCESSORS: u8 = 16;
+
+/// Whether `text` fits an account's text field and is safe to print in a terminal.
+pub fn is_label(text: &str) -> bool {
+    text.len() <= MAX_NAME_BYTES && !text.chars().any(char::is_control)
+}
+
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LinkTier {
+    /// Under 100 Mbit/s.
+    #[default]
+    Low,
+    /// From 100 Mbit/s.
+    Medium,
+    /// From 1 Gbit/s.
+    High,
+    /// From 10 Gbit/s.
+    Ultra,
+}
+
+/// Where a device is, as its owner claims. Nothing proves it.
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    /// ISO 3166-1 alpha-2.
+    pub country: [u8; 2],
+    pub link: LinkTier,
+    #[max_len(MAX_NAME_BYTES)]
+    pub city: String,
+}
+
+impl Place {
+    pub fn check(&self) -> Result<()> {
+        require!(
+            self.country.iter().all(u8::is_ascii_uppercase) && is_label(&self.city),
+            StakingError::InvalidPlace
+        );
+        Ok(())
+    }
+}
+
+/// The stakers' share of a device's emission and rent.
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StakersShare {
+    pub bps: u16,
+    /// The share from `next_at` on.
+    pub next_bps: u16,
+    pub next_at: i64,
+}
+
+impl StakersShare {
+    pub fn at(&self, time: i64) -> Bps {
+        Bps(if time >= self.next_at { self.next_bps } else { self.bps })
+    }
+
+    /// A rise applies at once. A cut waits, so that stakers can react.
+    pub fn set(&mut self, bps: u16, now: i64, cut_delay: u32) -> Result<()> {
+        require!(Bps(bps) <= Bps::WHOLE, StakingError::OutOfBounds);
+        let current = self.at(now).0;
+        let next_at = if bps < current { after(now, cut_delay) } else { now };
+        *self = Self { bps: current, next_bps: bps, next_at };
+        Ok(())
+    }
+}
+
+/// The stored form of [`Stake`], with the owner's part of it.
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DeviceStake {
+    pub active: u64,
+    pub active_shares: u128,
+    pub owner_shares: u128,
+    pub cooling: u64,
+    pub cooling_shares: u128,
+    pub unvested: u64,
+    pub vested_at: i64,
+    pub vests_by: i64,
+}
+
+impl DeviceStake {
+    pub fn at(&self, now: i64) -> Result<Stake> {
+        let stored = Stake {
+            active: Pool { tokens: self.active, shares: self.active_shares },
+            cooling: Pool { tokens: self.cooling, shares: self.cooling_shares },
+            unvested: self.unvested,
+            vested_at: self.vested_at,
+            vests_by: self.vests_by,
+        };
+        stored.at(now).or_overflow()
+    }
+
+    pub fn store(&mut self, stake: Stake) {
+        *self = Self {
+            active: stake.active.tokens,
+            active_shares: stake.active.shares,
+            owner_shares: self.owner_shares,
+            cooling: stake.cooling.tokens,
+            cooling_shares: stake.cooling.shares,
+            unvested: stake.unvested,
+            vested_at: stake.vested_at,
+            vests_by: stake.vests_by,
+        };
+    }
+
+    /// What the vault owes.
+    pub fn total(&self) -> Result<u64> {
+        self.at(self.vested_at)?.total().or_overflow()
+    }
+
+    /// What counts towards the owner's minimum.
+    pub fn owner_stake(&self, now: i64) -> Result<u64> {
+        self.at(now)?.active.value_ceil(self.owner_shares).or_overflow()
+    }
+}
+
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlashCase {
+    /// Fixed when the case opens, so that rent paid in later does not raise it.
+    pub amount: u64,
+    pub evidence: [u8; 32],
+    pub appeal_ends_at: i64,
+}
+
+/// One host. It is rented whole.
+#[account]
+#[derive(InitSpace, Debug)]
+pub struct Device {
+    pub version: u8,
+    pub owner: Pubkey,
+    /// Signs proofs and checkpoints, and can never move tokens.
+    pub worker: Pubkey,
+    pub class: Pubkey,
+    pub vault: Pubkey,
+    pub rent_payer: Pubkey,
+    pub vault_bump: u8,
+    pub processors: u8,
+    pub sequence: u64,
+    pub registered_at: i64,
+    /// 0 until the device retires.
+    pub retired_at: i64,
+    /// When all stake is free, once the device has retired.
+    pub cooled_at: i64,
+    pub next_case_at: i64,
+    pub positions: u32,
+    pub share: StakersShare,
+    pub stake: DeviceStake,
+    pub reserved: [u8; 64],
+    pub case: Option<SlashCase>,
+    pub place: Place,
+    #[max_len(MAX_NAME_BYTES)]
+    pub name: String,
+}
+
+impl Device {
+    pub fn is_retired(&self) -> bool {
+        self.retired_at != 0
+    }
+
+    pub fn has_cooled(&self, now: i64) -> bool {
+        self.is_retired() && now >= self.cooled_at
+    }
+
+    pub fn require_in_service(&self) -> Result<()> {
+        require!(!self.is_retired(), StakingError::Retired);
+        Ok(())
+    }
+
+    pub fn require_no_case(&self) -> Result<()> {
+        require!(self.case.is_none(), StakingError::CaseOpen);
+        Ok(())
+    }
+
+    /// Ends the open case and starts the wait before the next.
+    pub fn end_case(&mut self, now: i64, rest: u32) -> Result<SlashCase> {
+        self.next_case_at = after(now, rest);
+        Ok(self.case.take().ok_or(StakingError::NoCase)?)
+    }
+}

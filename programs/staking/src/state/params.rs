@@ -1,0 +1,112 @@
+use anchor_lang::prelude::*;
+use ionet_economics::ONE_IO;
+use ionet_economics::hours::{DAY, HOUR, MINUTE};
+
+/// The network's parameters, for all three programs. Durations are in seconds.
+#[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Params {
+    /// How long a change of settings, classes or tokens waits.
+    pub change_delay: u32,
+    pub stake_per_processor: u64,
+    /// Others may stake this many times the owner's minimum.
+    pub stake_cap_multiple: u16,
+    pub share_cut_delay: u32,
+    pub cooldown: u32,
+    pub slash_max_bps: u16,
+    pub slash_appeal: u32,
+    /// The wait between one case's end and the next.
+    pub slash_rest: u32,
+    pub gpu_share_bps: u16,
+    /// The most that a processor of multiplier 1 earns in an hour, or 0 for no cap.
+    pub reward_cap_per_unit: u64,
+    pub root_maturity: u32,
+    /// How long after its hour a root still lets a device be reserved.
+    pub attestation_max_age: u32,
+    /// How many hours a rented device stays reservable after its last proof.
+    pub rented_proof_hours: u16,
+    pub start_window: u32,
+    pub checkpoint_interval: u32,
+    /// A longer gap between checkpoints is not billed.
+    pub checkpoint_gap: u32,
+    /// How long a worker has for its last checkpoint.
+    pub checkpoint_grace: u32,
+    /// Anyone may end a lease that has been silent for longer.
+    pub silence_limit: u32,
+    /// The most rent that breaking a commitment forfeits.
+    pub forfeit_limit: u32,
+    pub burn_bps: u16,
+    pub desk_discount_bps: u16,
+    /// How long the desk's discount takes to reach its most.
+    pub desk_ramp: u32,
+    pub reserved: [u8; 32],
+}
+
+impl Default for Params {
+    fn default() -> Self {
+        Self {
+            change_delay: 48 * HOUR,
+            stake_per_processor: 200 * ONE_IO,
+            stake_cap_multiple: 10,
+            share_cut_delay: 7 * DAY,
+            cooldown: 14 * DAY,
+            slash_max_bps: 1_000,
+            slash_appeal: 30 * DAY,
+            slash_rest: 15 * DAY,
+            gpu_share_bps: 9_500,
+            reward_cap_per_unit: 0,
+            root_maturity: 15 * MINUTE,
+            attestation_max_age: 3 * HOUR,
+            rented_proof_hours: 24,
+            start_window: 30 * MINUTE,
+            checkpoint_interval: 10 * MINUTE,
+            checkpoint_gap: 30 * MINUTE,
+            checkpoint_grace: 30 * MINUTE,
+            silence_limit: 2 * HOUR,
+            forfeit_limit: 7 * DAY,
+            burn_bps: 5_000,
+            desk_discount_bps: 100,
+            desk_ramp: HOUR,
+            reserved: [0; 32],
+        }
+    }
+}
+
+impl Params {
+    /// The first parameter that is outside its hard bounds, by name.
+    pub fn out_of_bounds(&self) -> Option<&'static str> {
+        macro_rules! bounds {
+            ($($field:ident: $range:expr,)*) => {$(
+                if !($range).contains(&self.$field) {
+                    return Some(stringify!($field));
+                }
+            )*};
+        }
+        bounds! {
+            change_delay: DAY..=30 * DAY,
+            stake_per_processor: ONE_IO..=100_000 * ONE_IO,
+            stake_cap_multiple: 1..=100,
+            share_cut_delay: DAY..=30 * DAY,
+            // Longer than a seed time lasts, so that a closed device's address cannot be used again.
+            cooldown: DAY..=30 * DAY,
+            slash_max_bps: 0..=2_000,
+            slash_appeal: 7 * DAY..=60 * DAY,
+            // Longer than the cooldown, so that everyone can leave between two cases.
+            slash_rest: self.cooldown + DAY..=90 * DAY,
+            gpu_share_bps: 0..=10_000,
+            root_maturity: 5 * MINUTE..=45 * MINUTE,
+            attestation_max_age: 2 * HOUR..=DAY,
+            rented_proof_hours: 1..=168,
+            start_window: 10 * MINUTE..=HOUR,
+            checkpoint_interval: MINUTE..=30 * MINUTE,
+            checkpoint_gap: 2 * self.checkpoint_interval..=2 * HOUR,
+            checkpoint_grace: 5 * MINUTE..=2 * HOUR,
+            silence_limit: self.checkpoint_gap..=DAY,
+            forfeit_limit: 0..=30 * DAY,
+            burn_bps: 0..=10_000,
+            desk_discount_bps: 0..=500,
+            desk_ramp: MINUTE..=7 * DAY,
+            reserved: [[0; 32]],
+        }
+        None
+    }
+}
