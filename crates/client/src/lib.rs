@@ -1,0 +1,34 @@
+//! The Rust SDK for ionet.
+//!
+//! [`Deployment`] derives addresses and builds instructions with no I/O. [`Client`] reads a chain
+//! and sends to it over JSON-RPC. [`api::Api`] reads an indexer.
+
+mod address;
+pub mod api;
+pub mod artifacts;
+mod chain;
+pub mod epoch;
+mod error;
+pub mod events;
+pub mod genesis;
+pub mod hardware;
+pub mod instructions;
+mod pace;
+
+pub use address::{Deployment, Keyed, ProgramIds, associated_token_account};
+pub use anchor_lang::prelude::Pubkey;
+pub use anchor_lang::solana_program::instruction::Instruction;
+pub use chain::{Booking, Client, Commitment, Done, Offering, Request, Step, Stored, Transaction, Upkeep};
+pub use error::{ClientError, Result};
+pub use pace::Pace;
+pub use solana_keypair::Keypair;
+pub use solana_signature::Signature;
+pub use solana_signer::Signer;
+pub use {
+    ionet_economics as economics, ionet_market as market, ionet_rewards as rewards, ionet_staking as staking,
+};
+
+/// The hash of epoch files and of their Merkle trees.
+pub fn sha256(bytes: &[u8]) -> [u8; 32] {
+    <sha2::Sha256 as sha2::Digest>::digest(bytes).into()
+}

@@ -1,0 +1,108 @@
+//! Reading an indexer's HTTP API, and epoch files from an indexer or an oracle.
+
+mod replies;
+mod text;
+
+use std::time::Duration;
+
+pub use replies::*;
+use reqwest::{Response, StatusCode};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use text::{base58, dollars, hex_list, io_amount};
+
+use crate::epoch::{Attestation, EpochFile, MAX_FILE_BYTES, RewardProof};
+use crate::{ClientError, Pubkey, Result};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug)]
+pub struct Api {
+    url: String,
+    http: reqwest::Client,
+}
+
+impl Api {
+    pub fn new(url: &str) -> Self {
+        let http = reqwest::Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build();
+        Self { url: url.trim_end_matches('/').into(), http: http.expect("the TLS backend is built in") }
+    }
+
+    pub async fn supply(&self) -> Result<Supply> {
+        self.get("/v1/supply", &()).await
+    }
+
+    pub async fn reconciliation(&self) -> Result<Reconciliation> {
+        self.get("/v1/reconciliation", &()).await
+    }
+
+    /// Up to `most` offers, over as many pages as that takes.
+    pub async fn offers(&self, query: &OfferQuery, most: usize) -> Result<Vec<Offer>> {
+        let (mut query, mut offers) = (query.clone(), Vec::new());
+        loop {
+            let page: Page<Offer> = self.get("/v1/offers", &query).await?;
+            offers.extend(page.items);
+            query.cursor = page.next;
+            if offers.len() >= most || query.cursor.is_none() {
+                offers.truncate(most);
+                return Ok(offers);
+            }
+        }
+    }
+
+    /// `None` if the wallet had earned nothing by `hour`.
+    pub async fn reward_proof(&self, hour: u32, wallet: &Pubkey) -> Result<Option<RewardProof>> {
+        found(self.get(&format!("/v1/epochs/{hour}/wallets/{wallet}/proof"), &()).await)
+    }
+
+    /// `None` if that hour does not vouch for the device.
+    pub async fn attestation(&self, hour: u32, device: &Pubkey) -> Result<Option<Attestation>> {
+        found(self.get(&format!("/v1/epochs/{hour}/devices/{device}/attestation"), &()).await)
+    }
+
+    /// The file with this hash, and its bytes. The server is not trusted: the hash is checked.
+    pub async fn epoch_file(&self, hash: &[u8; 32]) -> Result<(EpochFile, Vec<u8>)> {
+        let mut response = self.request(&format!("/v1/epoch-files/{}", hex::encode(hash)), &()).await?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|_| self.unreachable())? {
+            if (bytes.len() + chunk.len()) as u64 > MAX_FILE_BYTES {
+                return Err(bad_reply(format!("the epoch file is over {MAX_FILE_BYTES} bytes")));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok((EpochFile::decode_checked(&bytes, hash).map_err(bad_reply)?, bytes))
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
+        self.request(path, query).await?.json().await.map_err(bad_reply)
+    }
+
+    async fn request(&self, path: &str, query: &impl Serialize) -> Result<Response> {
+        let sent = self.http.get(format!("{}{path}", self.url)).query(query).send().await;
+        let response = sent.map_err(|_| self.unreachable())?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let detail = response.json::<ErrorReply>().await.map(|reply| reply.error.message);
+        Err(ClientError::Api {
+            status: status.as_u16(),
+            message: detail.unwrap_or_else(|_| status.to_string()),
+        })
+    }
+
+    fn unreachable(&self) -> ClientError {
+        ClientError::ApiUnreachable { url: self.url.clone() }
+    }
+}
+
+fn bad_reply(cause: impl ToString) -> ClientError {
+    ClientError::Api { status: StatusCode::OK.as_u16(), message: cause.to_string() }
+}
+
+fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(ClientError::Api { status, .. }) if status == StatusCode::NOT_FOUND => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,136 @@
+//! The replies that the indexer sends and this SDK reads. Amounts are decimal strings in whole tokens.
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{base58, dollars, io_amount};
+use crate::Pubkey;
+
+/// Every error's body.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ErrorReply {
+    pub error: ErrorDetail,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ErrorDetail {
+    /// A stable name, such as `NotFound`.
+    pub name: String,
+    pub message: String,
+}
+
+/// Part of a list. Pass `next` as `cursor` for the rest.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    pub next: Option<String>,
+}
+
+/// $IO, as far as the indexer has read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Supply {
+    /// The mint's supply.
+    #[serde(with = "io_amount")]
+    #[schema(value_type = String)]
+    pub total: u64,
+    /// The total, less what is in the emission vault or staked.
+    #[serde(with = "io_amount")]
+    #[schema(value_type = String)]
+    pub circulating: u64,
+    /// Awarded by the roots that stand, claimed or not.
+    #[serde(with = "io_amount")]
+    #[schema(value_type = String)]
+    pub emitted: u64,
+    /// Burned by the programs, from fees and slashes.
+    #[serde(with = "io_amount")]
+    #[schema(value_type = String)]
+    pub burned: u64,
+    /// In the devices' vaults, cooling stake included.
+    #[serde(with = "io_amount")]
+    #[schema(value_type = String)]
+    pub staked: u64,
+}
+
+/// The index beside the chain.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Reconciliation {
+    pub ok: bool,
+    pub vaults: Vec<VaultSum>,
+}
+
+/// All vaults of one kind and token.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct VaultSum {
+    /// `emission`, `stake`, `escrow` or `desk`.
+    pub kind: String,
+    pub mint: String,
+    pub symbol: String,
+    /// What the events say that the vaults owe.
+    pub indexed: String,
+    /// What they hold.
+    pub chain: String,
+    /// The part of `chain` that strangers sent, which nobody is owed.
+    pub donated: String,
+    pub ok: bool,
+}
+
+/// A device that can be reserved now.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Offer {
+    #[serde(with = "base58")]
+    #[schema(value_type = String)]
+    pub device: Pubkey,
+    pub name: String,
+    pub class: String,
+    /// `gpu` or `cpu`.
+    pub kind: String,
+    pub processors: u8,
+    /// A processor's memory, by its class.
+    pub memory_mib: u32,
+    /// Dollars a processor-hour.
+    #[serde(with = "dollars")]
+    #[schema(value_type = String)]
+    pub price: u64,
+    /// As the owner claims them.
+    pub country: String,
+    pub city: String,
+    pub link: String,
+    /// The mints accepted, or every listed one if this is empty.
+    pub tokens: Vec<String>,
+    pub available_until: i64,
+    pub proven_hour: u32,
+    pub reliability: Reliability,
+}
+
+/// A device's record over the last 30 days.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Reliability {
+    /// The posted hours since it registered, and those in which it was proven or rented.
+    pub hours: u32,
+    pub good_hours: u32,
+    /// Leases that it turned down, never got ready for, or went silent on.
+    pub declined: u32,
+    pub unready: u32,
+    pub abandoned: u32,
+}
+
+/// Every bound is inclusive. Offers come cheapest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct OfferQuery {
+    /// A class's name. One that the network does not have is an error.
+    pub class: Option<String>,
+    /// `gpu` or `cpu`.
+    pub kind: Option<String>,
+    pub min_processors: Option<u8>,
+    pub max_processors: Option<u8>,
+    /// Dollars a processor-hour.
+    pub min_price: Option<String>,
+    pub max_price: Option<String>,
+    pub min_memory_mib: Option<u32>,
+    pub max_memory_mib: Option<u32>,
+    pub country: Option<String>,
+    pub limit: Option<u32>,
+    pub cursor: Option<String>,
+}

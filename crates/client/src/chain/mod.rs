@@ -1,0 +1,83 @@
+//! A chain, reached only by Solana JSON-RPC.
+
+mod accounts;
+mod booking;
+mod history;
+mod payout;
+mod sender;
+mod upkeep;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub use accounts::Stored;
+pub use booking::{Booking, Offering, Request};
+pub use history::Transaction;
+use ionet_staking::state::Network;
+use solana_commitment_config::CommitmentConfig;
+use solana_rpc_client::nonblocking::rpc_client::RpcClient;
+use solana_rpc_client_api::client_error::Result as RpcResult;
+pub use upkeep::{Done, Step, Upkeep};
+
+use crate::{ClientError, Deployment, ProgramIds, Pubkey, Result};
+
+/// How settled what a client reads must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commitment {
+    Confirmed,
+    Finalized,
+}
+
+impl Commitment {
+    fn config(self) -> CommitmentConfig {
+        match self {
+            Self::Confirmed => CommitmentConfig::confirmed(),
+            Self::Finalized => CommitmentConfig::finalized(),
+        }
+    }
+}
+
+/// Cheap to clone. It dereferences to its [`Deployment`], for addresses and instructions.
+#[derive(Clone)]
+pub struct Client {
+    rpc: Arc<RpcClient>,
+    commitment: Commitment,
+    deployment: Deployment,
+}
+
+impl Deref for Client {
+    type Target = Deployment;
+
+    fn deref(&self) -> &Deployment {
+        &self.deployment
+    }
+}
+
+impl Client {
+    /// A client that reads at `confirmed`, for a deployment that need not exist yet.
+    pub fn new(url: &str, deployment: Deployment) -> Self {
+        let rpc = Arc::new(RpcClient::new_with_commitment(url.into(), CommitmentConfig::confirmed()));
+        Self { rpc, commitment: Commitment::Confirmed, deployment }
+    }
+
+    /// Reads the network's $IO mint from the chain.
+    pub async fn connect(url: &str, programs: ProgramIds) -> Result<Self> {
+        let mut client = Self::new(url, Deployment { programs, io_mint: Pubkey::default() });
+        client.deployment.io_mint = client.fetch::<Network>(&programs.network()).await?.io_mint;
+        Ok(client)
+    }
+
+    pub fn with_commitment(&self, commitment: Commitment) -> Self {
+        Self { commitment, ..self.clone() }
+    }
+
+    /// For calls that this SDK does not wrap.
+    pub fn rpc(&self) -> &RpcClient {
+        &self.rpc
+    }
+
+    /// Gives the result of a call on [`Self::rpc`] this SDK's errors.
+    pub fn checked<T>(&self, result: RpcResult<T>) -> Result<T> {
+        result.map_err(|error| ClientError::from_rpc(&self.rpc.url(), error))
+    }
+}

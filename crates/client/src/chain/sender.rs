@@ -1,0 +1,174 @@
+//! Sending a transaction so that it lands once, or is known not to have landed.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use solana_commitment_config::CommitmentConfig;
+use solana_compute_budget_interface::ComputeBudgetInstruction;
+use solana_message::Message;
+use solana_rpc_client_api::config::{RpcSendTransactionConfig, RpcSimulateTransactionConfig};
+use solana_transaction::Transaction;
+use solana_transaction_status_client_types::TransactionStatus;
+use tokio::time::Instant;
+
+use super::Client;
+use crate::{ClientError, Instruction, Keypair, Pubkey, Result, Signature, Signer};
+
+const MAX_TRANSACTION_BYTES: u64 = 1_232;
+const MAX_COMPUTE_UNITS: u32 = 1_400_000;
+/// In millionths of a lamport a compute unit: at most 0.00014 SOL a transaction.
+const MAX_PRIORITY_FEE: u64 = 100_000;
+const SIGNINGS: usize = 4;
+const FIRST_POLL: Duration = Duration::from_millis(20);
+const RESEND_EVERY: Duration = Duration::from_secs(2);
+/// Far longer than a blockhash lasts. A chain that has not passed it by then has stalled.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+fn with_budget(instructions: &[Instruction], payer: &Pubkey, units: u32, price: u64) -> Transaction {
+    let budget = [
+        ComputeBudgetInstruction::set_compute_unit_limit(units),
+        ComputeBudgetInstruction::set_compute_unit_price(price),
+    ];
+    Transaction::new_unsigned(Message::new(&[&budget, instructions].concat(), Some(payer)))
+}
+
+fn fits(instructions: &[Instruction], payer: &Pubkey) -> bool {
+    bincode::serialized_size(&with_budget(instructions, payer, 0, 0))
+        .is_ok_and(|bytes| bytes <= MAX_TRANSACTION_BYTES)
+}
+
+impl Client {
+    /// Sends one transaction and waits until it is confirmed. `payer` pays the fee, and of
+    /// `others` those sign that the instructions name.
+    pub async fn send(
+        &self,
+        instructions: &[Instruction],
+        payer: &Keypair,
+        others: &[&Keypair],
+    ) -> Result<Signature> {
+        let fee_payer = payer.pubkey();
+        let units = self.simulate(instructions, &fee_payer).await?;
+        let mut transaction =
+            with_budget(instructions, &fee_payer, units, self.priority_fee(instructions).await);
+        let needed: Vec<Pubkey> = transaction.message.signer_keys().into_iter().copied().collect();
+        let signers: Vec<&Keypair> =
+            [payer].iter().chain(others).copied().filter(|key| needed.contains(&key.pubkey())).collect();
+
+        for _ in 0..SIGNINGS {
+            let blockhash =
+                self.rpc.get_latest_blockhash_with_commitment(CommitmentConfig::confirmed()).await;
+            let (blockhash, last_height) = self.checked(blockhash)?;
+            transaction
+                .try_sign(&signers, blockhash)
+                .map_err(|error| ClientError::TransactionFailed(error.to_string()))?;
+            let signature = transaction.signatures[0];
+            let landed = self
+                .land(&transaction, last_height)
+                .await
+                .map_err(|_| ClientError::OutcomeUnknown(signature))?;
+            if let Some(status) = landed {
+                return status.err.map_or(Ok(signature), |error| {
+                    Err(ClientError::from_transaction(fee_payer, error, &[]))
+                });
+            }
+        }
+        Err(ClientError::TransactionFailed(format!("it expired {SIGNINGS} times without reaching a block")))
+    }
+
+    /// Sends instructions in order, in as few transactions as hold them, and returns the last
+    /// signature. If one fails, those before it stand.
+    pub async fn send_all(
+        &self,
+        instructions: &[Instruction],
+        payer: &Keypair,
+        others: &[&Keypair],
+    ) -> Result<Signature> {
+        let mut rest = instructions;
+        loop {
+            let fitting = (2..=rest.len()).take_while(|&count| fits(&rest[..count], &payer.pubkey())).last();
+            let batch;
+            (batch, rest) = rest.split_at(fitting.unwrap_or(1).min(rest.len()));
+            let signature = self.send(batch, payer, others).await?;
+            if rest.is_empty() {
+                return Ok(signature);
+            }
+        }
+    }
+
+    /// The compute limit to ask for. A transaction that would fail is refused here, at no cost.
+    pub async fn simulate(&self, instructions: &[Instruction], payer: &Pubkey) -> Result<u32> {
+        let commitment = Some(CommitmentConfig::confirmed());
+        let config =
+            RpcSimulateTransactionConfig { replace_recent_blockhash: true, commitment, ..Default::default() };
+        let transaction = with_budget(instructions, payer, MAX_COMPUTE_UNITS, 0);
+        let result =
+            self.checked(self.rpc.simulate_transaction_with_config(&transaction, config).await)?.value;
+        if let Some(error) = result.err {
+            return Err(ClientError::from_transaction(
+                *payer,
+                error.into(),
+                &result.logs.unwrap_or_default(),
+            ));
+        }
+        // The state can change before it lands, and a settlement that ends a lease takes a longer path.
+        let units = result.units_consumed.map_or(u64::MAX, |units| units + units / 4 + 15_000);
+        Ok(units.min(MAX_COMPUTE_UNITS.into()) as u32)
+    }
+
+    /// The median that recently wrote these accounts, capped.
+    async fn priority_fee(&self, instructions: &[Instruction]) -> u64 {
+        let accounts = instructions.iter().flat_map(|instruction| &instruction.accounts);
+        let written: Vec<Pubkey> =
+            accounts.filter(|account| account.is_writable).map(|account| account.pubkey).collect();
+        let mut recent = self.rpc.get_recent_prioritization_fees(&written).await.unwrap_or_default();
+        recent.sort_unstable_by_key(|slot| slot.prioritization_fee);
+        recent.get(recent.len() / 2).map_or(0, |slot| slot.prioritization_fee.min(MAX_PRIORITY_FEE))
+    }
+
+    /// Sends the same bytes until they are confirmed, or `None` once they never can be.
+    async fn land(&self, transaction: &Transaction, last_height: u64) -> Result<Option<TransactionStatus>> {
+        let (signature, give_up) = (transaction.signatures[0], Instant::now() + PATIENCE);
+        while Instant::now() < give_up {
+            let config =
+                RpcSendTransactionConfig { skip_preflight: true, max_retries: Some(0), ..Default::default() };
+            // An error here says nothing: the node may have passed the transaction on all the same.
+            self.rpc.send_transaction_with_config(transaction, config).await.ok();
+            let (resend_at, mut pause) = (Instant::now() + RESEND_EVERY, FIRST_POLL);
+            while Instant::now() < resend_at {
+                tokio::time::sleep(pause).await;
+                pause = pause * 3 / 2;
+                if let Some(status) = self.status(signature, false).await?.filter(is_confirmed) {
+                    return Ok(Some(status));
+                }
+            }
+            // Read in this order, and finalized, so that no fork can still take the transaction.
+            let height = || async {
+                self.checked(self.rpc.get_block_height_with_commitment(CommitmentConfig::finalized()).await)
+            };
+            if height.retry(patiently()).await? > last_height && self.status(signature, true).await?.is_none()
+            {
+                return Ok(None);
+            }
+        }
+        Err(ClientError::OutcomeUnknown(signature))
+    }
+
+    async fn status(&self, signature: Signature, with_history: bool) -> Result<Option<TransactionStatus>> {
+        let ask = || async {
+            self.checked(match with_history {
+                true => self.rpc.get_signature_statuses_with_history(&[signature]).await,
+                false => self.rpc.get_signature_statuses(&[signature]).await,
+            })
+        };
+        Ok(ask.retry(patiently()).await?.value.pop().flatten())
+    }
+}
+
+fn is_confirmed(status: &TransactionStatus) -> bool {
+    status.satisfies_commitment(CommitmentConfig::confirmed())
+}
+
+/// Rides out about half a minute without the node.
+fn patiently() -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(7)
+}

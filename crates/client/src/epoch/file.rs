@@ -1,0 +1,183 @@
+use borsh::{BorshDeserialize, BorshSerialize};
+use ionet_staking::state::ProcessorKind;
+
+use super::HourRules;
+use crate::Pubkey;
+
+const MAGIC: &[u8; 8] = b"IONETEPO";
+const VERSION: u16 = 1;
+/// About ten million devices.
+pub const MAX_FILE_BYTES: u64 = 4 << 30;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum EpochFileError {
+    #[error("this is not an epoch file")]
+    NotAnEpochFile,
+    #[error("the epoch file has version {0}; upgrade ionet to read it")]
+    UnknownVersion(u16),
+    #[error("the epoch file is damaged")]
+    Damaged,
+    #[error("the epoch file's hash is not the one on chain")]
+    WrongHash,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum Verdict {
+    /// With the rates of the device's slowest processor.
+    Proven {
+        memory_bytes_per_second: u64,
+        compute_ops_per_second: u64,
+    },
+    /// Its meter ran during the window.
+    Rented,
+    Failed {
+        reason: String,
+    },
+    Absent {
+        reason: String,
+    },
+}
+
+impl Verdict {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Proven { .. } => "proven",
+            Self::Rented => "rented",
+            Self::Failed { .. } => "failed",
+            Self::Absent { .. } => "absent",
+        }
+    }
+}
+
+/// What the oracle saw of a device at the proof window.
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Sighting {
+    pub device: Pubkey,
+    pub owner: Pubkey,
+    pub class: String,
+    pub kind: ProcessorKind,
+    pub processors: u8,
+    /// In thousandths.
+    pub multiplier: u32,
+    pub required_stake: u64,
+    /// In millionths of a dollar a processor-hour. `None` if it was not on the market.
+    pub price: Option<u64>,
+    pub price_ceiling: u64,
+    pub verdict: Verdict,
+    /// Zero if the device was not asked for a proof.
+    pub transcript_hash: [u8; 32],
+}
+
+/// A device's stake over a whole hour. Each figure is the hour's lowest.
+#[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Backing {
+    pub owner_stake: u64,
+    pub stakers_share_bps: u16,
+    /// Each holder's shares, the owner's included, by holder.
+    pub holders: Vec<(Pubkey, u128)>,
+}
+
+/// Why a device earned emission in an hour, or the first reason that it did not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub enum Reason {
+    Earned,
+    Rented,
+    Failed,
+    Absent,
+    Understaked,
+    Unlisted,
+    AboveCeiling,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Earned => "earned",
+            Self::Rented => "rented",
+            Self::Failed => "failed",
+            Self::Absent => "absent",
+            Self::Understaked => "understaked",
+            Self::Unlisted => "unlisted",
+            Self::AboveCeiling => "above_ceiling",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct DeviceLine {
+    pub sighting: Sighting,
+    pub backing: Backing,
+    /// The last hour in which it was proven, or 0.
+    pub proven_hour: u32,
+    pub reason: Reason,
+    pub reward: u64,
+    /// The reward's parts: one for each of `backing.holders`, and the rest for the owner.
+    pub holder_rewards: Vec<u64>,
+    pub owner_reward: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct WalletLine {
+    pub wallet: Pubkey,
+    /// In this hour.
+    pub earned: u64,
+    pub lifetime: u64,
+}
+
+/// Stored as `IONETEPO`, a little-endian `u16` version, and this struct in Borsh.
+#[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct EpochFile {
+    pub rules: HourRules,
+    /// The hash of the file whose lifetime totals this one continues, or zero.
+    pub previous_hash: [u8; 32],
+    /// What the schedule allowed, and what was awarded of it.
+    pub emission: u64,
+    pub awarded: u64,
+    /// The weights of the GPUs and of the CPUs that earned, in thousandths.
+    pub gpu_weight: u64,
+    pub cpu_weight: u64,
+    /// By device address.
+    pub devices: Vec<DeviceLine>,
+    /// Every wallet that has ever earned, by address.
+    pub wallets: Vec<WalletLine>,
+}
+
+impl EpochFile {
+    pub fn hour(&self) -> u32 {
+        self.rules.hour
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        borsh::to_vec(&(MAGIC, VERSION, self)).expect("a vector takes any write")
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, EpochFileError> {
+        let rest = bytes.strip_prefix(MAGIC).ok_or(EpochFileError::NotAnEpochFile)?;
+        let (version, body) = rest.split_first_chunk().ok_or(EpochFileError::Damaged)?;
+        let file: Self = match u16::from_le_bytes(*version) {
+            VERSION => borsh::from_slice(body).map_err(|_| EpochFileError::Damaged)?,
+            other => return Err(EpochFileError::UnknownVersion(other)),
+        };
+        // Lookups search by address, and each holder has one reward.
+        let well_formed = file.devices.is_sorted_by(|a, b| a.sighting.device < b.sighting.device)
+            && file.wallets.is_sorted_by(|a, b| a.wallet < b.wallet)
+            && file.devices.iter().all(|line| line.holder_rewards.len() == line.backing.holders.len());
+        if well_formed { Ok(file) } else { Err(EpochFileError::Damaged) }
+    }
+
+    /// Decodes a file only if it has the hash that the chain holds.
+    pub fn decode_checked(bytes: &[u8], hash: &[u8; 32]) -> Result<Self, EpochFileError> {
+        if crate::sha256(bytes) == *hash { Self::decode(bytes) } else { Err(EpochFileError::WrongHash) }
+    }
+
+    pub fn device(&self, device: &Pubkey) -> Option<&DeviceLine> {
+        self.devices
+            .binary_search_by_key(device, |line| line.sighting.device)
+            .ok()
+            .map(|at| &self.devices[at])
+    }
+
+    pub fn wallet(&self, wallet: &Pubkey) -> Option<&WalletLine> {
+        self.wallets.binary_search_by_key(wallet, |line| line.wallet).ok().map(|at| &self.wallets[at])
+    }
+}

@@ -1,0 +1,12 @@
+//! The epoch file: one hour's verdicts and rewards, and every wallet's lifetime total.
+//!
+//! The file holds the facts that each reward came from, so anyone can compute it again.
+
+mod compute;
+mod explain;
+mod file;
+mod proofs;
+
+pub use compute::HourRules;
+pub use file::*;
+pub use proofs::{Attestation, EpochTrees, RewardProof};

@@ -1,0 +1,69 @@
+//! The three programs' events, decoded.
+
+use anchor_lang::event::EVENT_IX_TAG_LE;
+use anchor_lang::{AnchorDeserialize, Discriminator};
+pub use ionet_market::events::*;
+pub use ionet_rewards::events::*;
+pub use ionet_staking::events::*;
+use ionet_staking::state::Stamp;
+
+use crate::{ClientError, ProgramIds, Pubkey, Result};
+
+macro_rules! events {
+    ($($program:ident: $($name:ident),*;)*) => {
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub enum Event {
+            $($($name(Box<$name>),)*)*
+        }
+
+        impl Event {
+            pub fn name(&self) -> &'static str {
+                match self {
+                    $($(Self::$name(_) => stringify!($name),)*)*
+                }
+            }
+
+            pub fn stamp(&self) -> Stamp {
+                match self {
+                    $($(Self::$name(event) => event.stamp,)*)*
+                }
+            }
+
+            /// The program that emits it.
+            pub fn program(&self, programs: &ProgramIds) -> Pubkey {
+                match self {
+                    $($(Self::$name(_) => programs.$program,)*)*
+                }
+            }
+
+            /// Decodes an inner instruction of a successful transaction, if it is one of our events.
+            ///
+            /// Such an instruction cannot be forged: the program refuses it unless it signed it
+            /// itself. Bytes after the known fields are ignored, so later versions may append.
+            pub fn decode(programs: &ProgramIds, program: &Pubkey, data: &[u8]) -> Result<Option<Self>> {
+                let ours = [$(programs.$program),*].contains(program);
+                let Some(event) = data.strip_prefix(EVENT_IX_TAG_LE).filter(|_| ours) else {
+                    return Ok(None);
+                };
+                $($(
+                    if let Some(mut body) = event.strip_prefix($name::DISCRIMINATOR)
+                        && *program == programs.$program
+                        && let Ok(event) = $name::deserialize(&mut body)
+                    {
+                        return Ok(Some(Self::$name(Box::new(event))));
+                    }
+                )*)*
+                Err(ClientError::UnknownEvent { program: *program })
+            }
+        }
+    };
+}
+
+events! {
+    staking: NetworkChanged, ClassChanged, DeviceRegistered, DeviceUpdated, DeviceRetired, DeviceClosed,
+        StakeChanged, PoolFunded, SlashOpened, SlashDismissed, SlashExecuted;
+    rewards: DistributorCreated, RootPosted, RootVetoed, PayoutChanged, RewardClaimed;
+    market: TokenChanged, ListingChanged, ListingClosed, ClusterOpened, ClusterChanged, LeaseReserved,
+        LeaseChanged, LotChanged;
+}
