@@ -9,9 +9,9 @@ pub const MIN_POSITION: u64 = ONE_IO;
 pub const VESTING_SECONDS: u32 = 6 * HOUR;
 
 const SHARES_PER_UNIT: u128 = 1_000_000_000;
-/// More shares than there are base units of $IO. A pool takes rent only while it has this many,
-/// so no gift can make a share worth a whole base unit and round a deposit away.
-const FUNDABLE_SHARES: u128 = MIN_POSITION as u128 * SHARES_PER_UNIT;
+/// The fewest shares that a position may hold, and that a pool needs to take rent. With so many,
+/// a gift of all the $IO there is makes a share worth 800 base units, so no deposit rounds away.
+pub const MIN_SHARES: u128 = 100_000_000_000_000;
 
 /// What an owner must stake: `per_processor * max(1, multiplier) * processors`, rounded up.
 pub fn required_ceil(per_processor: u64, multiplier: Multiplier, processors: u8) -> Result<u64, Overflow> {
@@ -93,7 +93,7 @@ impl Stake {
     }
 
     pub fn takes_rent(&self) -> bool {
-        self.active.shares >= FUNDABLE_SHARES
+        self.active.shares >= MIN_SHARES
     }
 
     /// Adds rent to a stake that stands at `now`. The end of vesting is averaged by amount, so
@@ -108,7 +108,7 @@ impl Stake {
 
     /// Redeems active shares. If too few would remain to take rent, all rent vests first.
     pub fn redeem_active(&mut self, shares: u128) -> Result<u64, Overflow> {
-        if self.active.shares.minus(shares)? < FUNDABLE_SHARES {
+        if self.active.shares.minus(shares)? < MIN_SHARES {
             self.vest(self.unvested)?;
         }
         self.active.redeem(shares)
