@@ -1,0 +1,138 @@
+//! Reading a request. Whatever is not understood is refused, so that a slip never widens a search.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use axum::extract::{self, FromRequestParts};
+use axum::http::request::Parts;
+use ionet_client::Pubkey;
+use ionet_client::api::{Page, base58};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use utoipa::IntoParams;
+
+use super::App;
+use super::error::Refusal;
+use crate::view::View;
+
+const DEFAULT_LIMIT: u32 = 50;
+const MAX_LIMIT: u32 = 200;
+
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Refusal> {
+        let query = extract::Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|rejection| Refusal::BadRequest(rejection.body_text()))
+    }
+}
+
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send> FromRequestParts<App> for Path<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        let path = extract::Path::from_request_parts(parts, app).await;
+        path.map(|path| Self(path.0)).map_err(|rejection| Refusal::BadRequest(rejection.body_text()))
+    }
+}
+
+impl FromRequestParts<App> for View {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(_: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        app.view().await
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(transparent)]
+pub struct Address(#[serde(with = "base58")] pub Pubkey);
+
+impl Address {
+    pub fn text(self) -> String {
+        self.0.to_string()
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoQuery {}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PageQuery {
+    /// From 1 to 200. The default is 50.
+    pub limit: Option<u32>,
+    /// The last page's `next`.
+    pub cursor: Option<String>,
+}
+
+/// Pages by the last row's sort key, so that rows which come or go meanwhile shift nothing.
+pub struct Pager<K> {
+    limit: u32,
+    pub after: Option<K>,
+}
+
+impl<K: FromStr + Display> Pager<K> {
+    pub fn new(limit: Option<u32>, cursor: Option<&str>) -> Result<Self, Refusal> {
+        let limit = limit.unwrap_or(DEFAULT_LIMIT);
+        if !(1..=MAX_LIMIT).contains(&limit) {
+            return Err(Refusal::BadRequest(format!("`limit` must be from 1 to {MAX_LIMIT}")));
+        }
+        let after = cursor.map(str::parse).transpose();
+        let after =
+            after.map_err(|_| Refusal::BadRequest("`cursor` must be the `next` of this list".into()))?;
+        Ok(Self { limit, after })
+    }
+
+    /// One more than a page, which shows whether another follows.
+    pub fn rows(&self) -> i64 {
+        i64::from(self.limit) + 1
+    }
+
+    pub fn page<T>(&self, mut rows: Vec<(K, T)>) -> Page<T> {
+        let has_more = rows.len() > self.limit as usize;
+        rows.truncate(self.limit as usize);
+        let next = rows.last().filter(|_| has_more).map(|(key, _)| key.to_string());
+        Page { items: rows.into_iter().map(|(_, item)| item).collect(), next }
+    }
+}
+
+/// A sort key, and the unique text that orders its ties.
+#[derive(Clone)]
+pub struct Ranked<R>(pub R, pub String);
+
+impl<R: Display> Display for Ranked<R> {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}.{}", self.0, self.1)
+    }
+}
+
+impl<R: FromStr> FromStr for Ranked<R> {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (rank, id) = text.split_once('.').ok_or(())?;
+        let plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        rank.parse().ok().filter(|_| plain).map(|rank| Self(rank, id.into())).ok_or(())
+    }
+}
+
+impl Pager<Ranked<i64>> {
+    /// Where to go on from, or `start` on the first page.
+    pub fn after_or(&self, start: i64) -> Ranked<i64> {
+        self.after.clone().unwrap_or(Ranked(start, String::new()))
+    }
+}
+
+impl Pager<Pubkey> {
+    /// The address to go on from, or text that sorts before every address.
+    pub fn after_address(&self) -> String {
+        self.after.map(|address| address.to_string()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,122 @@
+use axum::Json;
+use axum::extract::State;
+use ionet_client::api::{Reconciliation, Supply};
+use ionet_client::economics::{Multiplier, decimal};
+use ionet_client::events::{ClassChanged, TokenChanged};
+use ionet_client::staking::state::Params;
+use ionet_client::{ClientError, ProgramIds, Pubkey};
+use sqlx::query_as;
+
+use super::App;
+use super::error::{Refusal, Reply};
+use super::input::{NoQuery, Query};
+use crate::database::{Connection, Total};
+use crate::reconcile::{FarBehind, reconcile};
+use crate::replies::{Class, Counts, Network, Programs, Token, dollars, io, kind_name, moment};
+use crate::view::View;
+
+/// The network's programs, tokens, classes, clock and counts.
+#[utoipa::path(get, path = "/v1/network", responses((status = OK, description = "The network", body = Network)))]
+pub async fn network(
+    State(app): State<App>,
+    _: Query<NoQuery>,
+    View { mut db, chain }: View,
+) -> Reply<Network> {
+    let (network, ProgramIds { staking, rewards, market }) = (&chain.network, app.client.programs);
+    let mut tokens: Vec<Token> = chain.tokens.values().map(token).collect();
+    tokens.sort_by(|a, b| (&a.symbol, &a.mint).cmp(&(&b.symbol, &b.mint)));
+    let classes = chain.classes.values().map(|one| class(one, network.params()));
+    let mut classes = classes.collect::<anyhow::Result<Vec<Class>>>()?;
+    classes.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(Json(Network {
+        id: hex::encode(app.client.id()),
+        programs: Programs {
+            staking: staking.to_string(),
+            rewards: rewards.to_string(),
+            market: market.to_string(),
+        },
+        io_mint: network.io_mint.to_string(),
+        authority: chain.governance.authority.to_string(),
+        oracles: network.settings.oracles.iter().map(Pubkey::to_string).collect(),
+        threshold: network.settings.threshold,
+        launched_at: moment(network.launched_at),
+        hour: network.hour_at(chain.now),
+        time: chain.now,
+        slot: chain.slot,
+        paused: network.paused,
+        tokens,
+        classes,
+        counts: counts(&mut db).await?,
+    }))
+}
+
+/// The supply of $IO.
+#[utoipa::path(get, path = "/v1/supply", responses((status = OK, description = "The supply", body = Supply)))]
+pub async fn supply(_: Query<NoQuery>, View { mut db, chain }: View) -> Reply<Supply> {
+    let staked = Total::Staked.read(&mut db).await?;
+    Ok(Json(Supply {
+        total: chain.io_supply,
+        circulating: chain.io_supply.saturating_sub(chain.emission_vault).saturating_sub(staked),
+        emitted: chain.distributor.last().awarded,
+        burned: Total::Burned.read(&mut db).await?,
+        staked,
+    }))
+}
+
+/// Compares the index with the programs' accounts, and those with the vaults' balances.
+#[utoipa::path(get, path = "/v1/reconciliation",
+    responses((status = OK, description = "Each kind of vault", body = Reconciliation)))]
+pub async fn reconciliation(State(app): State<App>, _: Query<NoQuery>) -> Reply<Reconciliation> {
+    let _turn = app.reconciling.lock().await;
+    match reconcile(&app.client, app.view().await?).await {
+        Ok(reconciliation) => Ok(Json(reconciliation)),
+        Err(error) if error.is::<FarBehind>() => Err(Refusal::NotIndexed(error.to_string())),
+        Err(error) if error.is::<ClientError>() => {
+            tracing::warn!("reconciliation: {error:#}");
+            Err(Refusal::Unavailable("the indexer cannot read the chain; its log says why".into()))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn token(token: &TokenChanged) -> Token {
+    let fees = token.terms.fees;
+    Token {
+        mint: token.mint.to_string(),
+        symbol: token.terms.symbol(),
+        decimals: token.decimals,
+        enabled: token.terms.enabled,
+        payment_fee_bps: fees.payment_bps,
+        reservation_fee_bps: fees.reservation_bps,
+        supplier_fee_bps: fees.supplier_bps,
+    }
+}
+
+fn class(class: &ClassChanged, params: &Params) -> anyhow::Result<Class> {
+    let terms = &class.terms;
+    Ok(Class {
+        address: class.stamp.account.to_string(),
+        name: class.name.clone(),
+        kind: kind_name(terms.kind).into(),
+        open: terms.open,
+        multiplier: decimal::format(terms.multiplier, Multiplier::DECIMALS),
+        memory_mib: terms.memory_mib,
+        price_ceiling: dollars(terms.price_ceiling),
+        stake_per_processor: io(terms.required_stake(params, 1)?),
+        calibrated: terms.calibrated,
+    })
+}
+
+async fn counts(db: &mut Connection) -> sqlx::Result<Counts> {
+    let (devices, rented_devices, clusters, active_clusters, epochs) = query_as(
+        "SELECT (SELECT COUNT(*) FROM devices WHERE retired_at IS NULL),
+                (SELECT COUNT(*) FROM listings WHERE occupant IS NOT NULL),
+                (SELECT COUNT(*) FROM clusters),
+                (SELECT COUNT(*) FROM clusters WHERE ended_at IS NULL),
+                (SELECT COUNT(*) FROM epochs WHERE vetoed_at IS NULL)",
+    )
+    .fetch_one(&mut *db)
+    .await?;
+    let inferences = Total::Inferences.read(db).await?;
+    Ok(Counts { devices, rented_devices, clusters, active_clusters, epochs, inferences })
+}

@@ -1,0 +1,87 @@
+use axum::Json;
+use axum::extract::State;
+use ionet_client::Pubkey;
+use ionet_client::events::RootPosted;
+use ionet_client::staking::state::{Device, Holding};
+use sqlx::types::Text;
+use sqlx::{query_as, query_scalar};
+
+use super::App;
+use super::error::Reply;
+use super::input::{Address, PageQuery, Pager, Path, Query};
+use crate::database::Packed;
+use crate::replies::{Position, Wallet, io, moment};
+use crate::view::View;
+
+/// A wallet's rewards and a page of its positions. One that has done nothing has zeros.
+#[utoipa::path(get, path = "/v1/wallets/{address}", params(("address" = String, Path), PageQuery),
+    responses((status = OK, description = "The wallet", body = Wallet)))]
+pub async fn wallet(
+    State(app): State<App>,
+    Path(Address(wallet)): Path<Address>,
+    Query(query): Query<PageQuery>,
+    View { mut db, chain }: View,
+) -> Reply<Wallet> {
+    let pager = Pager::<Pubkey>::new(query.limit, query.cursor.as_deref())?;
+    let holdings: Vec<(Text<Pubkey>, Packed<Device>, Packed<Holding>)> = query_as(
+        "SELECT positions.device, devices.state, positions.state
+         FROM positions JOIN devices ON devices.address = positions.device
+         WHERE positions.holder = $1 AND positions.device > $2 ORDER BY positions.device LIMIT $3",
+    )
+    .bind(Text(wallet))
+    .bind(pager.after_address())
+    .bind(pager.rows())
+    .fetch_all(&mut *db)
+    .await?;
+    let mut positions = Vec::new();
+    for (Text(address), Packed(device), Packed(holding)) in holdings {
+        positions.push((address, position(&address, &device, &wallet, holding, chain.now)?));
+    }
+
+    let claimant: Option<(String, Text<u64>)> =
+        query_as("SELECT destination, claimed FROM claimants WHERE wallet = $1")
+            .bind(Text(wallet))
+            .fetch_optional(&mut *db)
+            .await?;
+    let (destination, claimed) =
+        claimant.map_or((None, 0), |(account, Text(claimed))| (Some(account), claimed));
+    let root: Option<Packed<RootPosted>> = query_scalar(
+        "SELECT state FROM epochs WHERE hour <= $1 AND vetoed_at IS NULL AND verdicts IS NOT NULL
+         ORDER BY hour DESC LIMIT 1",
+    )
+    .bind(chain.newest_matured().map(|root| i64::from(root.hour)))
+    .fetch_optional(&mut *db)
+    .await?;
+    let proof = match &root {
+        Some(Packed(root)) => app.trees.of(&mut db, root.file_hash).await?.reward_proof(&wallet),
+        None => None,
+    };
+    let lifetime = proof.map_or(0, |proof| proof.lifetime);
+    Ok(Json(Wallet {
+        address: wallet.to_string(),
+        hour: root.map(|Packed(root)| root.hour),
+        lifetime: io(lifetime),
+        claimed: io(claimed),
+        claimable: io(lifetime.saturating_sub(claimed)),
+        destination,
+        positions: pager.page(positions),
+    }))
+}
+
+pub fn position(
+    address: &Pubkey,
+    device: &Device,
+    holder: &Pubkey,
+    holding: Holding,
+    now: i64,
+) -> anyhow::Result<Position> {
+    let pools = device.stake.at(now)?;
+    Ok(Position {
+        device: address.to_string(),
+        device_name: device.name.clone(),
+        holder: holder.to_string(),
+        active: io(pools.active.value_floor(holding.shares)?),
+        cooling: io(pools.cooling.value_floor(holding.cooling_shares)?),
+        free_at: moment(holding.free_at),
+    })
+}

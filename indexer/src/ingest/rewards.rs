@@ -1,0 +1,54 @@
+//! The rewards program's events.
+
+use anyhow::Result;
+use ionet_client::Signature;
+use ionet_client::events::{PayoutChanged, RewardClaimed, RootPosted, RootVetoed};
+use sqlx::query;
+use sqlx::types::Text;
+
+use crate::database::{Connection, Total, pack, sortable};
+
+pub async fn root_posted(db: &mut Connection, event: &RootPosted, signature: Signature) -> Result<()> {
+    query("INSERT INTO epochs (sequence, hour, signature, state) VALUES ($1, $2, $3, $4)")
+        .bind(i64::try_from(event.stamp.sequence)?)
+        .bind(i64::from(event.hour))
+        .bind(Text(signature))
+        .bind(pack(event))
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+/// The file stays, so that anyone can see what was vetoed.
+pub async fn root_vetoed(db: &mut Connection, event: &RootVetoed) -> Result<()> {
+    let hour = i64::from(event.hour);
+    query("UPDATE epochs SET vetoed_at = $2 WHERE hour = $1 AND vetoed_at IS NULL")
+        .bind(hour)
+        .bind(event.stamp.time)
+        .execute(&mut *db)
+        .await?;
+    query("DELETE FROM epoch_lines WHERE hour = $1").bind(hour).execute(db).await?;
+    Ok(())
+}
+
+pub async fn payout_changed(db: &mut Connection, event: &PayoutChanged) -> Result<()> {
+    query(
+        "INSERT INTO claimants (wallet, destination, claimed) VALUES ($1, $2, $3)
+         ON CONFLICT (wallet) DO UPDATE SET destination = $2",
+    )
+    .bind(Text(event.wallet))
+    .bind(Text(event.destination))
+    .bind(sortable(0))
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+pub async fn reward_claimed(db: &mut Connection, event: &RewardClaimed) -> Result<()> {
+    query("UPDATE claimants SET claimed = $2 WHERE wallet = $1")
+        .bind(Text(event.wallet))
+        .bind(sortable(event.claimed))
+        .execute(&mut *db)
+        .await?;
+    Total::Claimed.add(db, event.amount).await
+}

@@ -1,0 +1,139 @@
+use borsh::{BorshDeserialize, BorshSerialize};
+use ionet_client::api::Page;
+use ionet_client::epoch::{DeviceLine, EpochFile, Verdict};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{io, kind_name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EpochState {
+    Pending,
+    Matured,
+    Vetoed,
+}
+
+/// One posted root.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Epoch {
+    pub hour: u32,
+    pub state: EpochState,
+    pub starts_at: i64,
+    pub posted_at: i64,
+    pub matures_at: i64,
+    pub vetoed_at: Option<i64>,
+    /// What the schedule allowed for the hour, and what the root awarded of it.
+    pub emission: String,
+    pub awarded: String,
+    pub rewards_root: String,
+    pub attestation_root: String,
+    pub file_hash: String,
+    pub signers: Vec<String>,
+    pub signature: String,
+    /// Null until the epoch file is indexed.
+    pub verdicts: Option<Verdicts>,
+}
+
+/// How many devices had each verdict.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    BorshSerialize,
+    BorshDeserialize,
+)]
+pub struct Verdicts {
+    pub proven: u32,
+    pub rented: u32,
+    pub failed: u32,
+    pub absent: u32,
+}
+
+impl Verdicts {
+    pub(crate) fn of(file: &EpochFile) -> Self {
+        let mut counts = Self::default();
+        for line in &file.devices {
+            match line.sighting.verdict {
+                Verdict::Proven { .. } => counts.proven += 1,
+                Verdict::Rented => counts.rented += 1,
+                Verdict::Failed { .. } => counts.failed += 1,
+                Verdict::Absent { .. } => counts.absent += 1,
+            }
+        }
+        counts
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct EpochDetail {
+    pub epoch: Epoch,
+    /// Empty if the root was vetoed, or its file is not indexed yet.
+    pub lines: Page<EpochLine>,
+}
+
+/// One device in one hour.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct EpochLine {
+    pub hour: u32,
+    pub device: String,
+    pub device_name: String,
+    pub owner: String,
+    pub class: String,
+    /// `gpu` or `cpu`.
+    pub kind: String,
+    pub processors: u8,
+    /// `proven`, `rented`, `failed` or `absent`.
+    pub verdict: String,
+    /// `earned`, `rented`, `failed`, `absent`, `understaked`, `unlisted` or `above_ceiling`.
+    pub reason: String,
+    /// The reason in a sentence.
+    pub why: String,
+    pub reward: String,
+    /// If it was proven in this hour.
+    pub rates: Option<Rates>,
+    /// The last hour in which it was proven.
+    pub proven_hour: Option<u32>,
+    pub transcript_hash: Option<String>,
+}
+
+/// What a proof measured on the device's slowest processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Rates {
+    pub memory_bytes_per_second: u64,
+    pub compute_ops_per_second: u64,
+}
+
+impl EpochLine {
+    pub(crate) fn new(hour: u32, line: &DeviceLine, device_name: &str) -> Self {
+        let seen = &line.sighting;
+        let rates = match seen.verdict {
+            Verdict::Proven { memory_bytes_per_second, compute_ops_per_second } => {
+                Some(Rates { memory_bytes_per_second, compute_ops_per_second })
+            }
+            _ => None,
+        };
+        Self {
+            hour,
+            device: seen.device.to_string(),
+            device_name: device_name.into(),
+            owner: seen.owner.to_string(),
+            class: seen.class.clone(),
+            kind: kind_name(seen.kind).into(),
+            processors: seen.processors,
+            verdict: seen.verdict.name().into(),
+            reason: line.reason.name().into(),
+            why: line.why(),
+            reward: io(line.reward),
+            rates,
+            proven_hour: (line.proven_hour != 0).then_some(line.proven_hour),
+            transcript_hash: (seen.transcript_hash != [0; 32]).then(|| hex::encode(seen.transcript_hash)),
+        }
+    }
+}

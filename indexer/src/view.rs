@@ -1,0 +1,159 @@
+//! One consistent reading of the index, with the rules in force at its moment.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use bytemuck::Zeroable;
+use ionet_client::Pubkey;
+use ionet_client::events::{ClassChanged, ListingChanged, NetworkChanged, RootPosted, TokenChanged};
+use ionet_client::market::state::Listing;
+use ionet_client::rewards::state::{Distributor, Root};
+use ionet_client::staking::state::{ACCOUNT_VERSION, Device, Network};
+use sqlx::types::Text;
+use sqlx::{query_as, query_scalar};
+
+use crate::database::{Connection, Database, Packed, Transaction};
+use crate::replies::DeviceState;
+
+pub struct View {
+    pub db: Transaction,
+    pub chain: Chain,
+}
+
+/// The small part of the index that most replies need.
+pub struct Chain {
+    pub slot: i64,
+    pub now: i64,
+    pub io_supply: u64,
+    pub emission_vault: u64,
+    pub governance: NetworkChanged,
+    pub network: Network,
+    pub distributor: Box<Distributor>,
+    pub classes: HashMap<Pubkey, ClassChanged>,
+    pub tokens: HashMap<Pubkey, TokenChanged>,
+}
+
+impl View {
+    /// `None` until the first pass has read all events.
+    pub async fn open(database: &Database) -> Result<Option<Self>> {
+        let mut db = database.readers.begin().await?;
+        let row: Option<(i64, i64, Text<u64>, Text<u64>, Packed<NetworkChanged>)> = query_as(
+            "SELECT slot, chain_time, io_supply, emission_vault, state FROM progress CROSS JOIN network",
+        )
+        .fetch_optional(&mut *db)
+        .await?;
+        let Some((slot, now, Text(io_supply), Text(emission_vault), Packed(governance))) = row else {
+            return Ok(None);
+        };
+        let classes: Vec<Packed<ClassChanged>> =
+            query_scalar("SELECT state FROM classes").fetch_all(&mut *db).await?;
+        let tokens: Vec<Packed<TokenChanged>> =
+            query_scalar("SELECT state FROM tokens").fetch_all(&mut *db).await?;
+        let NetworkChanged { io_mint, launched_at, paused, .. } = governance;
+        let settings = governance.settings.clone();
+        let chain = Chain {
+            slot,
+            now,
+            io_supply,
+            emission_vault,
+            governance,
+            network: Network {
+                version: ACCOUNT_VERSION,
+                io_mint,
+                launched_at,
+                paused,
+                reserved: [0; _],
+                settings,
+            },
+            distributor: recent_roots(&mut db).await?,
+            classes: classes.into_iter().map(|Packed(class)| (class.stamp.account, class)).collect(),
+            tokens: tokens.into_iter().map(|Packed(token)| (token.mint, token)).collect(),
+        };
+        Ok(Some(Self { db, chain }))
+    }
+}
+
+/// A distributor with only its roots filled in, so that the program's methods say which of them pay.
+async fn recent_roots(db: &mut Connection) -> Result<Box<Distributor>> {
+    let mut distributor = Box::new(Distributor::zeroed());
+    let newest_first: Vec<Packed<RootPosted>> =
+        query_scalar("SELECT state FROM epochs WHERE vetoed_at IS NULL ORDER BY sequence DESC LIMIT $1")
+            .bind(i64::try_from(distributor.roots.len())?)
+            .fetch_all(db)
+            .await?;
+    for (at, Packed(posted)) in newest_first.iter().rev().enumerate() {
+        let RootPosted {
+            hour, rewards_root, attestation_root, file_hash, amount, awarded, matures_at, ..
+        } = *posted;
+        let reserved = [0; _];
+        distributor.roots[at] =
+            Root { rewards_root, attestation_root, file_hash, amount, awarded, matures_at, hour, reserved };
+        distributor.newest = u8::try_from(at)?;
+    }
+    Ok(distributor)
+}
+
+impl Chain {
+    pub fn class(&self, address: &Pubkey) -> Result<&ClassChanged> {
+        self.classes.get(address).with_context(|| format!("class {address} is not indexed"))
+    }
+
+    pub fn token(&self, mint: &Pubkey) -> Result<&TokenChanged> {
+        self.tokens.get(mint).with_context(|| format!("token {mint} is not indexed"))
+    }
+
+    /// The root that bookings are checked against and that claims use.
+    pub fn newest_matured(&self) -> Option<&Root> {
+        self.distributor.matured(self.now).next()
+    }
+
+    pub fn required_stake(&self, device: &Device) -> Result<u64> {
+        Ok(self.class(&device.class)?.terms.required_stake(self.network.params(), device.processors)?)
+    }
+
+    /// The first reason that the market would refuse the device, by the market's own checks.
+    /// `proven_hour` is from the device's leaf in the newest matured root, if it has one.
+    pub fn state_of(
+        &self,
+        device: &Device,
+        listing: Option<&ListingChanged>,
+        proven_hour: Option<u32>,
+    ) -> Result<DeviceState> {
+        let on_offer = listing.filter(|listing| {
+            let payable =
+                self.tokens.values().any(|token| token.terms.enabled && listing.terms.accepts(&token.mint));
+            payable && listing.terms.is_bookable(self.network.params(), self.now)
+        });
+        Ok(match on_offer {
+            _ if listing.is_some_and(|listing| listing.occupant.is_some()) => DeviceState::Rented,
+            _ if device.is_retired() => DeviceState::Retired,
+            _ if device.stake.owner_stake(self.now)? < self.required_stake(device)? => {
+                DeviceState::Understaked
+            }
+            None => DeviceState::Unlisted,
+            Some(listing) if !self.is_proven(listing, proven_hour) => DeviceState::Unproven,
+            Some(_) if self.network.require_open().is_err() => DeviceState::Paused,
+            Some(_) => DeviceState::Available,
+        })
+    }
+
+    /// Whether the listing would pass once a renter had attested it.
+    fn is_proven(&self, listing: &ListingChanged, proven_hour: Option<u32>) -> bool {
+        self.newest_matured().zip(proven_hour).is_some_and(|(root, proven_hour)| {
+            let attested = Listing {
+                version: ACCOUNT_VERSION,
+                device: listing.device,
+                rent_payer: Pubkey::default(),
+                sequence: listing.stamp.sequence,
+                leases: 0,
+                attested_hour: root.hour,
+                proven_hour,
+                unready_at: listing.unready_at,
+                reserved: [0; _],
+                occupant: listing.occupant,
+                terms: listing.terms.clone(),
+            };
+            attested.require_proven(&self.network, &self.distributor, self.now).is_ok()
+        })
+    }
+}
