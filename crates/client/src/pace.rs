@@ -52,12 +52,16 @@ impl Pace {
         self.fault.borrow().clone()
     }
 
-    /// Hurries the service, and waits until it has finished a pass that began at or after `time`.
+    /// Hurries the service, and waits until it has finished a pass that began after this call,
+    /// and at or after `time` by the chain's clock.
     pub async fn catch_up(&self, time: i64) {
         let mut progress = self.caught_up_to.subscribe();
-        while *progress.borrow_and_update() < time {
+        // The first pass to end may have been under way already.
+        let mut passes = 0;
+        while passes < 2 || *progress.borrow() < time {
             self.wake.notify_one();
             progress.changed().await.ok();
+            passes += 1;
         }
     }
 }

@@ -54,14 +54,14 @@ impl Chain {
                     .map_err(|error| anyhow!("cannot load {}: {error}", program.name))?;
             }
         }
+        let wallet = Account { lamports: AUTHORITY_LAMPORTS, ..Account::default() };
+        svm.set_account(&authority, wallet).map_err(|error| anyhow!("cannot fund the authority: {error}"))?;
         let simnet = SimnetConfig {
             // Online, it would fetch missing accounts from mainnet.
             offline_mode: true,
             remote_rpc_url: None,
             slot_time: SLOT_MILLISECONDS,
             block_production_mode: BlockProductionMode::Clock,
-            airdrop_addresses: vec![authority],
-            airdrop_token_amount: AUTHORITY_LAMPORTS,
             instruction_profiling_enabled: false,
             ..Default::default()
         };

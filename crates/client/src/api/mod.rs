@@ -60,6 +60,16 @@ impl Api {
         found(self.get(&format!("/v1/epochs/{hour}/devices/{device}/attestation"), &()).await)
     }
 
+    /// `None` if no root stands for that hour.
+    pub async fn epoch_file_hash(&self, hour: u32) -> Result<Option<[u8; 32]>> {
+        #[derive(serde::Deserialize)]
+        struct Epoch {
+            #[serde(with = "hex")]
+            file_hash: [u8; 32],
+        }
+        Ok(found(self.get::<Epoch>(&format!("/v1/epochs/{hour}"), &()).await)?.map(|epoch| epoch.file_hash))
+    }
+
     /// The file with this hash, and its bytes. The server is not trusted: the hash is checked.
     pub async fn epoch_file(&self, hash: &[u8; 32]) -> Result<(EpochFile, Vec<u8>)> {
         let mut response = self.request(&format!("/v1/epoch-files/{}", hex::encode(hash)), &()).await?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use backon::Retryable;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::json;
@@ -149,6 +150,13 @@ impl Client {
             events.extend(Event::decode(&self.programs, &program, &data)?);
         }
         Ok(Transaction { signature, slot, events })
+    }
+
+    /// The events of a transaction that has just been confirmed, which a node may list a moment late.
+    pub async fn events_of(&self, signature: Signature) -> Result<Vec<Event>> {
+        let fetch = || self.transaction(signature);
+        let is_late = |error: &ClientError| matches!(error, ClientError::TransactionUnavailable(_));
+        Ok(fetch.retry(super::sender::patiently()).when(is_late).await?.events)
     }
 
     fn is_settled(&self, level: Option<Level>) -> bool {

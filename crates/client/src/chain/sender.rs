@@ -169,6 +169,6 @@ fn is_confirmed(status: &TransactionStatus) -> bool {
 }
 
 /// Rides out about half a minute without the node.
-fn patiently() -> ExponentialBuilder {
+pub(super) fn patiently() -> ExponentialBuilder {
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(250)).with_max_times(7)
 }

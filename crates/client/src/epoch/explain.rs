@@ -94,6 +94,14 @@ impl EpochFile {
             return Ok(steps);
         }
         let share = line.backing.stakers_share_bps;
+        if share == 0 {
+            let is_owner = line.sighting.owner == *wallet;
+            steps.push(format!(
+                "The stakers' share is 0%, so {} gets it all.",
+                if is_owner { "this wallet, its owner," } else { "the owner" }
+            ));
+            return Ok(steps);
+        }
         let for_stakers = io(Bps(share).of_floor(line.reward)?);
         steps.push(format!("Stakers share {} of it: {for_stakers}.", percent(share)));
         let total = line

@@ -4,7 +4,6 @@ use ionet_staking::state::ProcessorKind;
 use super::HourRules;
 use crate::Pubkey;
 
-const MAGIC: &[u8; 8] = b"IONETEPO";
 const VERSION: u16 = 1;
 /// About ten million devices.
 pub const MAX_FILE_BYTES: u64 = 4 << 30;
@@ -143,16 +142,18 @@ pub struct EpochFile {
 }
 
 impl EpochFile {
+    pub const MAGIC: &[u8; 8] = b"IONETEPO";
+
     pub fn hour(&self) -> u32 {
         self.rules.hour
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        borsh::to_vec(&(MAGIC, VERSION, self)).expect("a vector takes any write")
+        borsh::to_vec(&(Self::MAGIC, VERSION, self)).expect("a vector takes any write")
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, EpochFileError> {
-        let rest = bytes.strip_prefix(MAGIC).ok_or(EpochFileError::NotAnEpochFile)?;
+        let rest = bytes.strip_prefix(Self::MAGIC).ok_or(EpochFileError::NotAnEpochFile)?;
         let (version, body) = rest.split_first_chunk().ok_or(EpochFileError::Damaged)?;
         let file: Self = match u16::from_le_bytes(*version) {
             VERSION => borsh::from_slice(body).map_err(|_| EpochFileError::Damaged)?,

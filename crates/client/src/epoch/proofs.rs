@@ -22,6 +22,14 @@ pub struct RewardProof {
     pub path: Vec<Hash>,
 }
 
+impl RewardProof {
+    /// The check that the program will make.
+    pub fn check(&self, rewards_root: &Hash) -> crate::Result<()> {
+        let leaf = reward_leaf(sha256, self.wallet.as_array(), self.lifetime);
+        Ok(ionet_rewards::state::require_path(rewards_root, leaf, &self.path)?)
+    }
+}
+
 /// Shows that an hour's root vouches for a device.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Attestation {

@@ -33,6 +33,22 @@ pub enum EndReason {
     NotStarted,
 }
 
+impl EndReason {
+    /// As the CLI and the API write it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stopped => "stopped",
+            Self::Expired => "expired",
+            Self::HostLost => "host_lost",
+            Self::Finished => "finished",
+            Self::Replaced => "replaced",
+            Self::Declined => "declined",
+            Self::Unready => "unready",
+            Self::NotStarted => "not_started",
+        }
+    }
+}
+
 /// What the renter asks for. The delegate cannot go beyond it.
 #[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Order {

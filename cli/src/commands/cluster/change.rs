@@ -1,0 +1,204 @@
+//! Changing a cluster that has been booked.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Args, value_parser};
+use ionet_client::economics::hours::{HOUR, after, seconds_between};
+use ionet_client::economics::{Bps, Checked, mul_div_floor};
+use ionet_client::market::state::{Cluster, MAX_BOOKING_HOURS};
+use ionet_client::{Client, ClientError, Offering, Pubkey, Signer};
+use tokio::time::{Instant, sleep};
+
+use super::view::{self, Snapshot};
+use crate::context::Context;
+use crate::failure::{failure, invalid};
+use crate::output::{Output, TokenAmounts, dollars, duration, time};
+use crate::{files, values};
+
+const POLL: Duration = Duration::from_millis(250);
+
+#[derive(Args)]
+pub struct Stop {
+    #[arg(value_parser = values::address)]
+    cluster: Pubkey,
+    /// How long to wait for the workers' last checkpoints
+    #[arg(long, default_value = "20s", value_name = "DURATION", value_parser = values::duration)]
+    wait: u32,
+}
+
+impl Stop {
+    pub async fn run(self, context: &Context, client: &Client) -> Result<Output> {
+        let Some(cluster) = client.find::<Cluster>(&self.cluster).await? else {
+            return view::show(client, self.cluster).await;
+        };
+        let committed_until =
+            cluster.started_at().map(|start| after(start, cluster.order.committed_hours * HOUR));
+        if cluster.status.end.is_none() && committed_until > Some(client.now().await?) {
+            context
+                .confirm("The commitment is not over, so stopping forfeits the discount on the time used.")?;
+        }
+        let signature =
+            context.submit(client, &[client.cluster_stop(context.wallet()?, self.cluster)]).await?;
+        let (key, give_up) = (context.key()?, Instant::now() + Duration::from_secs(self.wait.into()));
+        let snapshot = loop {
+            client.tend_cluster(&self.cluster, &key).await?.into_result()?;
+            let snapshot = Snapshot::read(client, self.cluster).await?;
+            if (snapshot.status.open_leases == 0 && snapshot.funds.free == 0) || Instant::now() >= give_up {
+                break snapshot;
+            }
+            sleep(POLL).await;
+        };
+        let held_back = snapshot.funds.held > 0;
+        let Output { mut text, json } = snapshot.output()?;
+        if held_back {
+            let until = time(after(client.now().await?, cluster.rules.checkpoint_grace));
+            text += &format!(
+                "\nThat much is held for last checkpoints. What they do not bill by {until} is refunded by `ionet cluster settle`."
+            );
+        }
+        Ok(Output::sent(text, json, signature))
+    }
+}
+
+#[derive(Args)]
+pub struct Extend {
+    #[arg(value_parser = values::address)]
+    cluster: Pubkey,
+    /// How many hours to add
+    #[arg(long, required_unless_present = "to", value_parser = value_parser!(u32).range(1..=i64::from(MAX_BOOKING_HOURS)))]
+    hours: Option<u32>,
+    /// The hours that it should have in all. This form is harmless to repeat
+    #[arg(long, conflicts_with = "hours", value_name = "HOURS")]
+    to: Option<u32>,
+    #[arg(long, default_value = "1", value_name = "PERCENT", value_parser = values::percent)]
+    slippage: u16,
+    /// The key file of the cluster's sponsor, if they pay for this too
+    #[arg(long, value_name = "FILE")]
+    payer: Option<PathBuf>,
+}
+
+impl Extend {
+    pub async fn run(self, context: &Context, client: &Client) -> Result<Output> {
+        let renter = context.key()?;
+        let funder = self.payer.as_deref().map_or_else(|| context.key(), files::read_key)?;
+        // An earlier extension must have reached every lease.
+        client.tend_cluster(&self.cluster, &funder).await?;
+        let cluster = client.fetch::<Cluster>(&self.cluster).await?;
+        let total = self.to.unwrap_or(cluster.status.hours + self.hours.unwrap_or(0));
+        let hours = total.saturating_sub(cluster.status.hours);
+        if hours == 0 {
+            return view::show(client, self.cluster).await;
+        }
+        let devices: Vec<Pubkey> = client
+            .leases_in(&self.cluster)
+            .await?
+            .iter()
+            .filter(|lease| !lease.status.released)
+            .map(|lease| lease.device)
+            .collect();
+        let until = after(cluster.status.started_at, total.saturating_mul(HOUR));
+        if let Some(short) =
+            client.offerings(&devices).await?.iter().find(|one| one.listing.terms.available_until < until)
+        {
+            let message = format!(
+                "device {} is not available until {}; replace it first",
+                short.device.address,
+                time(until)
+            );
+            return Err(failure("ListingEnds", message));
+        }
+
+        let token = client.fetch_token(&cluster.mint).await?;
+        let deposit = cluster.deposit_for(hours, client.price(&token).await?).map_err(ClientError::from)?;
+        context.confirm(&format!("{hours} more hours put {} into escrow.", token.show(deposit)))?;
+        let most = deposit.plus(Bps(self.slippage).of_floor(deposit)?)?;
+        let extend =
+            client.cluster_extend(renter.pubkey(), funder.pubkey(), self.cluster, &token, total, most);
+        let signature = client.send(&[extend], &funder, &[&renter]).await?;
+        client.tend_cluster(&self.cluster, &funder).await?.into_result()?;
+        let Output { text, json } = view::show(client, self.cluster).await?;
+        Ok(Output::sent(format!("Extended to {total} hours.\n{text}"), json, signature))
+    }
+}
+
+#[derive(Args)]
+pub struct Replace {
+    #[arg(value_parser = values::address)]
+    cluster: Pubkey,
+    /// The device to remove
+    #[arg(long, required_unless_present = "with", value_name = "DEVICE", value_parser = values::address)]
+    remove: Option<Pubkey>,
+    /// The device to add, paid for from the same escrow
+    #[arg(long, value_name = "DEVICE", value_parser = values::address)]
+    with: Option<Pubkey>,
+}
+
+impl Replace {
+    pub async fn run(self, context: &Context, client: &Client) -> Result<Output> {
+        let (key, now) = (context.key()?, client.now().await?);
+        client.tend_cluster(&self.cluster, &key).await?;
+        let mut cluster = client.fetch::<Cluster>(&self.cluster).await?.account;
+        let mut stop = None;
+        if let Some(device) = self.remove {
+            let leases = client.leases_in(&self.cluster).await?;
+            let lease = leases.into_iter().find(|lease| lease.device == device && !lease.status.released);
+            let mut lease =
+                lease.ok_or_else(|| invalid(format!("device {device} is not a node of this cluster")))?;
+            stop = Some(client.lease_stop(key.pubkey(), &lease));
+            // Played through here, to learn what it frees.
+            lease.account.stop(&mut cluster, now);
+            lease.account.settle(&mut cluster, Bps(0), now)?;
+        }
+        let mut instructions = Vec::new();
+        if let Some(device) = self.with {
+            let (token, offering) =
+                (client.fetch_token(&cluster.mint).await?, client.offerings(&[device]).await?.remove(0));
+            let (term, hourly) = affordable_term(client, &cluster, &offering, now).await?;
+            let short = cluster.funded_seconds() - term;
+            let shortfall =
+                format!(" The escrow covers it until {} before the cluster's end.", duration(short));
+            context.confirm(&format!(
+                "Device {device} costs ${} an hour.{}",
+                dollars(hourly),
+                if short > 0 { &shortfall } else { "" }
+            ))?;
+            let signers = (key.pubkey(), key.pubkey());
+            instructions = client
+                .reserve(signers, self.cluster, &token, &offering, term, &context.api(client).await?)
+                .await?;
+        }
+        // The stop goes with the reservation, so that a refused replacement leaves the old node running.
+        let swap: Vec<_> = stop.into_iter().chain(instructions.pop()).collect();
+        if !instructions.is_empty() {
+            client.send(&instructions, &key, &[]).await?;
+        }
+        let signature = client.send(&swap, &key, &[]).await?;
+        let Output { text, json } = view::show(client, self.cluster).await?;
+        Ok(Output::sent(text, json, signature))
+    }
+}
+
+/// The longest term that the cluster's free funds buy at today's token price, and the hourly price.
+async fn affordable_term(
+    client: &Client,
+    cluster: &Cluster,
+    offering: &Offering,
+    now: i64,
+) -> Result<(u32, u64)> {
+    let elapsed = cluster.started_at().map_or(0, |start| seconds_between(start, now));
+    let hourly = offering.hourly((cluster.order.committed_hours * HOUR).saturating_sub(elapsed))?;
+    let remaining = cluster.funded_seconds().saturating_sub(elapsed);
+    if cluster.started_at().is_none() {
+        return Ok((remaining, hourly.0));
+    }
+    let price = client.price(&client.fetch_token(&cluster.mint).await?).await?.price();
+    let needed = cluster.rules.fees.rates().quote(hourly, remaining, price)?.total()?;
+    if needed <= cluster.funds.free {
+        return Ok((cluster.funded_seconds(), hourly.0));
+    }
+    // One second less absorbs the rounding of the cost and of the fee.
+    let seconds: u32 = mul_div_floor(remaining.into(), cluster.funds.free.into(), needed.into())?;
+    Ok((elapsed + seconds.saturating_sub(1), hourly.0))
+}

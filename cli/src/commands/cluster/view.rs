@@ -1,0 +1,178 @@
+//! A cluster as the chain has it. No indexer is needed, even for one that has been closed.
+
+use anyhow::Result;
+use ionet_client::economics::{Bps, Checked};
+use ionet_client::events::{ClusterAction, Event, LeaseAction};
+use ionet_client::market::state::{Cluster, ClusterStatus, Funds, Lease, PaymentToken};
+use ionet_client::{Client, ClientError, Pubkey};
+use serde_json::{Value, json};
+
+use crate::output::{Output, TokenAmounts, dollars, plain, table, time};
+
+pub struct Snapshot {
+    address: Pubkey,
+    pub token: PaymentToken,
+    pub status: ClusterStatus,
+    pub funds: Funds,
+    leases: Vec<Value>,
+}
+
+impl Snapshot {
+    pub async fn read(client: &Client, address: Pubkey) -> Result<Self> {
+        let Some(mut cluster) = client.find::<Cluster>(&address).await? else {
+            return Self::from_history(client, address).await;
+        };
+        let (token, now, mut leases) =
+            (client.fetch_token(&cluster.mint).await?, client.now().await?, Vec::new());
+        let open = client.leases_in(&address).await?;
+        // Read again, so that a settlement between the two reads cannot be counted twice.
+        let is_steady =
+            client.find::<Cluster>(&address).await?.is_some_and(|again| again.sequence == cluster.sequence);
+        for mut lease in open {
+            if is_steady {
+                // The program's own rule, run here, shows what has accrued since the last settlement.
+                lease.account.settle(&mut cluster.account, Bps(0), now)?;
+            }
+            leases.push(describe(&lease.address, &lease, &cluster, &token));
+        }
+        Ok(Self { address, token, status: cluster.status, funds: cluster.funds, leases })
+    }
+
+    async fn from_history(client: &Client, address: Pubkey) -> Result<Self> {
+        let (mut mint, mut last) = (None, None);
+        for event in client.history(&address).await?.into_iter().flat_map(|transaction| transaction.events) {
+            match event {
+                Event::ClusterOpened(opened) if opened.stamp.account == address => mint = Some(opened.mint),
+                Event::ClusterChanged(changed) if changed.stamp.account == address => last = Some(changed),
+                _ => {}
+            }
+        }
+        let (mint, last) = mint.zip(last).ok_or(ClientError::AccountNotFound { kind: "Cluster", address })?;
+        Ok(Self {
+            address,
+            token: client.fetch_token(&mint).await?,
+            status: last.status,
+            funds: last.funds,
+            leases: Vec::new(),
+        })
+    }
+
+    fn summary(&self) -> Result<Value> {
+        let (status, funds, token) = (&self.status, &self.funds, &self.token);
+        Ok(json!({
+            "cluster": self.address.to_string(),
+            "state": state(status),
+            "end_reason": status.end.map(|reason| reason.name()),
+            "hours": status.hours,
+            "started_at": (status.started_at != 0).then(|| time(status.started_at)),
+            "token": token.terms.symbol(),
+            "deposit": token.whole(funds.deposited),
+            "paid": token.whole(funds.earned),
+            "fees": token.whole(funds.fees),
+            "refund": token.whole(funds.refunded),
+            "in_escrow": token.whole(funds.free.plus(funds.held)?),
+        }))
+    }
+
+    pub fn output(self) -> Result<Output> {
+        let mut json = self.summary()?;
+        let field = |name: &str| plain(&json[name]);
+        let mut text = format!(
+            "Cluster {} {}.\nDeposit {} {} = {} paid + {} fees + {} refunded + {} in escrow.",
+            self.address,
+            self.status
+                .end
+                .map_or(format!("is {}", field("state")), |reason| format!("has ended: {}", reason.name())),
+            field("deposit"),
+            field("token"),
+            field("paid"),
+            field("fees"),
+            field("refund"),
+            field("in_escrow"),
+        );
+        if !self.leases.is_empty() {
+            text += &format!(
+                "\n{}",
+                table(&self.leases, &["device", "state", "dollars_an_hour", "served_seconds", "cost"])
+            );
+        }
+        json["leases"] = self.leases.into();
+        Ok(Output::new(text, json))
+    }
+}
+
+fn state(status: &ClusterStatus) -> &'static str {
+    match status.end {
+        Some(_) => "ended",
+        None if status.started_at == 0 => "starting",
+        None => "running",
+    }
+}
+
+fn describe(address: &Pubkey, lease: &Lease, cluster: &Cluster, token: &PaymentToken) -> Value {
+    let state = match lease.status.end {
+        Some(reason) => reason.name(),
+        None if lease.metered_from(cluster).is_some() => "running",
+        None if lease.status.ready_at != 0 => "ready",
+        None => "reserved",
+    };
+    json!({
+        "lease": address.to_string(),
+        "device": lease.device.to_string(),
+        "state": state,
+        "dollars_an_hour": dollars(lease.terms.hourly),
+        "served_seconds": lease.status.served_seconds,
+        "cost": token.whole(lease.status.cost),
+        "runs_until": cluster.started_at().and(lease.cutoff(cluster)).map(|(cutoff, _)| time(cutoff)),
+    })
+}
+
+pub async fn show(client: &Client, cluster: Pubkey) -> Result<Output> {
+    Snapshot::read(client, cluster).await?.output()
+}
+
+pub async fn list(client: &Client, renter: Pubkey) -> Result<Output> {
+    let mut items = Vec::new();
+    for cluster in client.clusters_of(&renter).await? {
+        items.push(Snapshot::read(client, cluster.address).await?.summary()?);
+    }
+    let columns = ["cluster", "state", "end_reason", "hours", "token", "deposit", "paid", "fees", "refund"];
+    Ok(Output::list(items, &columns, "No open clusters."))
+}
+
+pub async fn receipt(client: &Client, cluster: Pubkey) -> Result<Output> {
+    let (token, mut items) = (Snapshot::read(client, cluster).await?.token, Vec::new());
+    for transaction in client.history(&cluster).await? {
+        let mut for_stakers = false;
+        for event in transaction.events {
+            let (what, amount) = match &event {
+                Event::LeaseChanged(lease) => {
+                    for_stakers = matches!(lease.action, LeaseAction::PaidStakers { .. });
+                    continue;
+                }
+                _ if event.stamp().account != cluster => continue,
+                Event::ClusterOpened(opened) => ("deposit", opened.funds.deposited),
+                Event::ClusterChanged(changed) if changed.amount > 0 => {
+                    let what = match changed.action {
+                        ClusterAction::Extended => "deposit",
+                        ClusterAction::Refunded => "refund",
+                        ClusterAction::Swept => "fee to the treasury",
+                        ClusterAction::Burned => "fee burned",
+                        ClusterAction::Converted => "fee to the desk",
+                        _ if for_stakers => "paid to stakers",
+                        _ => "paid to the supplier",
+                    };
+                    (what, changed.amount)
+                }
+                _ => continue,
+            };
+            let (time, signature) = (time(event.stamp().time), transaction.signature.to_string());
+            items.push(json!({"time": time, "what": what, "amount": token.whole(amount), "token": token.terms.symbol(), "signature": signature}));
+        }
+    }
+    Ok(Output::list(
+        items,
+        &["time", "what", "amount", "token", "signature"],
+        "The RPC node remembers no payments.",
+    ))
+}

@@ -1,0 +1,277 @@
+use anyhow::Result;
+use clap::{Args, Subcommand, ValueEnum, value_parser};
+use ionet_client::market::state::Listing;
+use ionet_client::staking::instructions::{DeviceRegisterArgs, DeviceUpdateArgs};
+use ionet_client::staking::state::{Device, HardwareClass, LinkTier, MAX_PROCESSORS, Place, ProcessorKind};
+use ionet_client::{Client, ClientError, Keyed, Keypair, Pubkey, Signer};
+use serde_json::json;
+
+use super::listing;
+use crate::context::{Context, find_class, worker_key_path};
+use crate::failure::{failure, name_of};
+use crate::output::{Output, dollars, duration, io, percent, sol, time};
+use crate::{files, values};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Register a host, stake its minimum and list it, in one transaction
+    Register(Register),
+    /// List a wallet's devices
+    List {
+        /// [default: your own]
+        #[arg(long, value_parser = values::address)]
+        owner: Option<Pubkey>,
+    },
+    /// List a device for rent, or change its terms. A running rental keeps the old ones
+    Price(listing::Price),
+    /// Take no new rentals or extensions. A running rental goes on; `price` lists it again
+    Drain { device: String },
+    /// Replace the worker key, the claimed place or the stakers' share
+    Update(Update),
+    /// End a device for good. All its stake returns after the cooldown
+    Retire { device: String },
+    /// Return the stake and account rent of a device that has retired and cooled down
+    Close { device: String },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Link {
+    /// Under 100 Mbit/s
+    Low,
+    /// From 100 Mbit/s
+    Medium,
+    /// From 1 Gbit/s
+    High,
+    /// From 10 Gbit/s
+    Ultra,
+}
+
+impl From<Link> for LinkTier {
+    fn from(link: Link) -> Self {
+        match link {
+            Link::Low => Self::Low,
+            Link::Medium => Self::Medium,
+            Link::High => Self::High,
+            Link::Ultra => Self::Ultra,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Register {
+    /// Up to 32 bytes
+    #[arg(long)]
+    name: String,
+    /// A hardware class, like h100 or cpu
+    #[arg(long)]
+    class: String,
+    /// GPUs, or pairs of CPU cores
+    #[arg(long, default_value_t = 1, value_parser = value_parser!(u8).range(1..=i64::from(MAX_PROCESSORS)))]
+    processors: u8,
+    #[arg(long, value_parser = values::country)]
+    country: [u8; 2],
+    #[arg(long, default_value = "")]
+    city: String,
+    #[arg(long, default_value = "low")]
+    link: Link,
+    /// Dollars a processor-hour. Without it the device is not listed, and earns nothing
+    #[arg(long, value_parser = values::dollars)]
+    price: Option<u64>,
+    /// The percentage of emission and rent that goes to all stake, your own included
+    #[arg(long, default_value = "0", value_name = "PERCENT", value_parser = values::percent)]
+    stakers_share: u16,
+    /// The address of a key that is already on the host [default: make one in the home folder]
+    #[arg(long, value_parser = values::address)]
+    worker: Option<Pubkey>,
+    /// SOL to give the worker key for its checkpoints
+    #[arg(long, default_value = "0.05", value_name = "SOL", value_parser = values::sol)]
+    worker_sol: u64,
+}
+
+#[derive(Args)]
+pub struct Update {
+    device: String,
+    #[arg(long, value_parser = values::address)]
+    worker: Option<Pubkey>,
+    /// A rise applies at once, and a cut after a delay
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
+    stakers_share: Option<u16>,
+    #[arg(long, value_parser = values::country)]
+    country: Option<[u8; 2]>,
+    #[arg(long)]
+    city: Option<String>,
+    #[arg(long)]
+    link: Option<Link>,
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        let client = &context.client().await?;
+        match self {
+            Self::Register(args) => args.run(context, client).await,
+            Self::List { owner } => list(client, context.wallet_or(owner)?).await,
+            Self::Price(args) => args.run(context, client).await,
+            Self::Drain { device } => listing::drain(context, client, &device).await,
+            Self::Update(args) => args.run(context, client).await,
+            Self::Retire { device } => retire(context, client, context.device(client, &device).await?).await,
+            Self::Close { device } => close(context, client, context.device(client, &device).await?).await,
+        }
+    }
+}
+
+impl Register {
+    async fn run(self, context: &Context, client: &Client) -> Result<Output> {
+        let (owner, class, name) =
+            (context.wallet()?, find_class(client, &self.class).await?, self.name.trim());
+        // Running the command again after a lost reply must not stake twice.
+        if let Some(twin) =
+            client.devices_of(&owner).await?.iter().find(|other| other.name == name && !other.is_retired())
+        {
+            return Err(failure(
+                "DeviceExists",
+                format!("you already have `{name}`, at {}; pick another name", twin.address),
+            ));
+        }
+        let (network, now) = (client.fetch_network().await?, client.now().await?);
+        let stake =
+            class.terms.required_stake(network.params(), self.processors).map_err(ClientError::from)?;
+        let hardware = match class.terms.kind {
+            ProcessorKind::Cpu => format!("a CPU device of {} cores", 2 * self.processors),
+            ProcessorKind::Gpu => format!("{} x {}", self.processors, class.name),
+        };
+        context.confirm(&format!(
+            "Registering `{name}` as {hardware} stakes {} IO, which takes {} to unstake.\n\
+             It gives the worker key {} SOL, and locks account rent until the device closes.",
+            io(stake),
+            duration(network.params().cooldown),
+            sol(self.worker_sol),
+        ))?;
+
+        // A minute back, in case the leader's clock is behind this node's.
+        let seed_time = now - 60;
+        let device = client.device(&owner, seed_time, name);
+        let (key, key_path) = (Keypair::new(), worker_key_path(&context.home(), &device));
+        let worker = self.worker.unwrap_or(key.pubkey());
+        let place = Place { country: self.country, link: self.link.into(), city: self.city.trim().into() };
+        let (processors, stakers_share_bps) = (self.processors, self.stakers_share);
+        let args =
+            DeviceRegisterArgs { seed_time, name: name.into(), worker, processors, stakers_share_bps, place };
+        let mut instructions = vec![
+            client.device_register(owner, owner, class.address, args),
+            client.position_open(owner, owner, device),
+            client.stake_add(owner, device, class.address, stake),
+            solana_system_interface::instruction::transfer(&owner, &worker, self.worker_sol),
+        ];
+        instructions.extend(
+            self.price
+                .map(|price| client.listing_set(owner, owner, device, listing::open_ended(owner, price))),
+        );
+        super::stake::require_io(client, &owner, stake).await?;
+        if self.worker.is_none() {
+            // Saved first, so that no device is ever registered to a key that nobody has.
+            files::write(&key_path, &serde_json::to_vec(key.to_bytes().as_slice())?)?;
+        }
+        let signature = context.submit(client, &instructions).await.inspect_err(|error| {
+            if self.worker.is_none() && error.is::<ClientError>() && name_of(error) != "OutcomeUnknown" {
+                files::remove(&key_path).ok();
+            }
+        })?;
+
+        let text = format!(
+            "Registered `{name}` as {hardware}, and staked {} IO.\nDevice: {device}\nProve it with: ionet worker --device {device}",
+            io(stake)
+        );
+        let key_path = self.worker.is_none().then_some(key_path);
+        let json = json!({"device": device.to_string(), "worker": worker.to_string(), "worker_keypair": key_path, "staked": io(stake)});
+        Ok(Output::sent(text, json, signature))
+    }
+}
+
+impl Update {
+    async fn run(self, context: &Context, client: &Client) -> Result<Output> {
+        let device = context.device(client, &self.device).await?;
+        let place = Place {
+            country: self.country.unwrap_or(device.place.country),
+            link: self.link.map_or(device.place.link, Into::into),
+            city: self.city.map_or(device.place.city.clone(), |city| city.trim().into()),
+        };
+        let args = DeviceUpdateArgs {
+            worker: self.worker,
+            stakers_share_bps: self.stakers_share,
+            place: Some(place),
+        };
+        let signature =
+            context.submit(client, &[client.device_update(context.wallet()?, device.address, args)]).await?;
+        let share = client.fetch::<Device>(&device.address).await?.share;
+        let (stakers_share, from) = (percent(share.next_bps), time(share.next_at));
+        let text = format!("Updated `{}`. The stakers' share is {stakers_share}% from {from}.", device.name);
+        Ok(Output::sent(text, json!({"stakers_share": stakers_share, "stakers_share_from": from}), signature))
+    }
+}
+
+async fn list(client: &Client, owner: Pubkey) -> Result<Output> {
+    let (devices, network, now) =
+        (client.devices_of(&owner).await?, client.fetch_network().await?, client.now().await?);
+    let listings: Vec<Pubkey> = devices.iter().map(|device| client.listing(&device.address)).collect();
+    let (listings, classes) =
+        (client.find_many::<Listing>(&listings).await?, client.all::<HardwareClass>().await?);
+    let mut items = Vec::new();
+    for (device, listing) in devices.iter().zip(listings) {
+        let Some(class) = classes.iter().find(|class| class.address == device.class) else { continue };
+        let required =
+            class.terms.required_stake(network.params(), device.processors).map_err(ClientError::from)?;
+        let staked = device.stake.owner_stake(now).map_err(ClientError::from)?;
+        let state = match &listing {
+            _ if device.is_retired() => "retired",
+            Some(listing) if listing.occupant.is_some() => "rented",
+            _ if staked < required => "understaked",
+            Some(listing) if listing.terms.is_bookable(network.params(), now) => "listed",
+            _ => "unlisted",
+        };
+        items.push(json!({
+            "device": device.address.to_string(),
+            "name": device.name,
+            "class": class.name,
+            "processors": device.processors,
+            "worker": device.worker.to_string(),
+            "price": listing.map(|listing| dollars(listing.terms.price)),
+            "staked": io(staked),
+            "required": io(required),
+            "stakers_share": percent(device.share.at(now).0),
+            "slash_case": device.case.map(|case| format!("{} IO, until {}", io(case.amount), time(case.appeal_ends_at))),
+            "state": state,
+        }));
+    }
+    let columns =
+        ["device", "name", "class", "processors", "price", "staked", "required", "state", "slash_case"];
+    Ok(Output::list(items, &columns, "No devices. Add one with `ionet device register`."))
+}
+
+async fn retire(context: &Context, client: &Client, device: Keyed<Device>) -> Result<Output> {
+    let owner = context.wallet()?;
+    context.confirm(&format!("Retiring `{}` cannot be undone.", device.name))?;
+    let mut instructions = vec![client.device_retire(owner, device.address)];
+    instructions.extend(listing::drained(client, owner, &device.address).await?);
+    let signature = context.submit(client, &instructions).await?;
+    let free_at = time(client.fetch::<Device>(&device.address).await?.cooled_at);
+    Ok(Output::sent(
+        format!("Retired `{}`. Its stake is free at {free_at}.", device.name),
+        json!({"free_at": free_at}),
+        signature,
+    ))
+}
+
+async fn close(context: &Context, client: &Client, device: Keyed<Device>) -> Result<Output> {
+    let now = client.now().await?;
+    if !device.has_cooled(now) {
+        return Err(ClientError::refusal(ionet_client::staking::error::StakingError::NotCooled).into());
+    }
+    let done = client.tend_device(&device, &context.key()?, now).await?.into_result()?;
+    if client.find::<Device>(&device.address).await?.is_some() {
+        return Err(failure(
+            "DeviceInUse",
+            "a rental or a slash case still holds the device; see `ionet device list`",
+        ));
+    }
+    Ok(super::cluster::steps(&done))
+}

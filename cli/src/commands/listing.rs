@@ -1,0 +1,125 @@
+//! `device price` and `device drain`.
+
+use anyhow::Result;
+use clap::Args;
+use ionet_client::economics::hours::{HOUR, after};
+use ionet_client::market::state::{Discount, Listing, ListingTerms};
+use ionet_client::staking::state::HardwareClass;
+use ionet_client::{Client, Instruction, Pubkey};
+use serde_json::json;
+
+use crate::context::{Context, find_token};
+use crate::failure::failure;
+use crate::output::{Output, dollars};
+use crate::values;
+
+/// Any token, paid as it comes, with no end date.
+pub fn open_ended(payee: Pubkey, price: u64) -> ListingTerms {
+    ListingTerms { price, available_until: i64::MAX, payee, ..ListingTerms::default() }
+}
+
+/// What is left out stays as it was.
+#[derive(Args)]
+pub struct Price {
+    device: String,
+    /// Dollars a processor-hour
+    #[arg(value_parser = values::dollars)]
+    price: u64,
+    /// How long from now it is available, like 30d [default: no end]
+    #[arg(long = "for", value_name = "DURATION", value_parser = values::duration)]
+    available_for: Option<u32>,
+    /// The tokens to take, or `any`
+    #[arg(long, value_name = "TOKENS", value_delimiter = ',')]
+    accept: Option<Vec<String>>,
+    /// Discounts for commitments, like 30d:10%,365d:25%, or `none`
+    #[arg(long, value_name = "TIERS", value_parser = discounts)]
+    discounts: Option<Discounts>,
+    /// Whether rent in other tokens is converted to $IO at the desk
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    paid_in_io: Option<bool>,
+    /// The wallet that rent goes to
+    #[arg(long, value_parser = values::address)]
+    payee: Option<Pubkey>,
+}
+
+#[derive(Clone)]
+struct Discounts(Vec<Discount>);
+
+fn discounts(text: &str) -> Result<Discounts, String> {
+    let tier = |tier: &str| {
+        let (length, part) = tier.split_once(':').ok_or_else(|| format!("`{tier}` is not like 30d:10%"))?;
+        Ok(Discount { hours: values::duration(length)?.div_ceil(HOUR), bps: values::percent(part)? })
+    };
+    text.split(',')
+        .filter(|_| !text.eq_ignore_ascii_case("none"))
+        .map(tier)
+        .collect::<Result<_, String>>()
+        .map(Discounts)
+}
+
+impl Price {
+    pub async fn run(self, context: &Context, client: &Client) -> Result<Output> {
+        let (owner, device, now) =
+            (context.wallet()?, context.device(client, &self.device).await?, client.now().await?);
+        let listing = client.find::<Listing>(&client.listing(&device.address)).await?;
+        let mut terms =
+            listing.map_or_else(|| open_ended(owner, self.price), |listing| listing.account.terms);
+        terms.price = self.price;
+        terms.available_until = match self.available_for {
+            Some(seconds) => after(now, seconds),
+            None if terms.available_until > now => terms.available_until,
+            None => i64::MAX,
+        };
+        if let Some(symbols) = self.accept {
+            terms.tokens.clear();
+            for symbol in symbols.iter().filter(|symbol| !symbol.eq_ignore_ascii_case("any")) {
+                terms.tokens.push(find_token(client, symbol).await?.mint);
+            }
+        }
+        terms.discounts = self.discounts.map_or(terms.discounts, |tiers| tiers.0);
+        terms.paid_in_io = self.paid_in_io.unwrap_or(terms.paid_in_io);
+        terms.payee = self.payee.unwrap_or(terms.payee);
+        let signature =
+            context.submit(client, &[client.listing_set(owner, owner, device.address, terms)]).await?;
+
+        let ceiling = client.fetch::<HardwareClass>(&device.class).await?.terms.price_ceiling;
+        let mut text = format!("`{}` is listed at ${} a processor-hour.", device.name, dollars(self.price));
+        if self.price > ceiling {
+            text += &format!(
+                " That is above its class's ceiling of ${}, so it earns no emission.",
+                dollars(ceiling)
+            );
+        }
+        Ok(Output::sent(
+            text,
+            json!({"price": dollars(self.price), "price_ceiling": dollars(ceiling)}),
+            signature,
+        ))
+    }
+}
+
+/// The instruction that takes a device off the market, if it has a listing.
+pub async fn drained(client: &Client, owner: Pubkey, device: &Pubkey) -> Result<Option<Instruction>> {
+    let listing = client.find::<Listing>(&client.listing(device)).await?;
+    Ok(listing.map(|listing| {
+        client.listing_set(
+            owner,
+            owner,
+            *device,
+            ListingTerms { available_until: 0, ..listing.account.terms },
+        )
+    }))
+}
+
+pub async fn drain(context: &Context, client: &Client, device: &str) -> Result<Output> {
+    let device = context.device(client, device).await?;
+    let instruction = drained(client, context.wallet()?, &device.address).await?;
+    let instruction = instruction
+        .ok_or_else(|| failure("NotListed", format!("`{}` has never been listed", device.name)))?;
+    let signature = context.submit(client, &[instruction]).await?;
+    Ok(Output::sent(
+        format!("`{}` takes no new rentals, and earns no emission.", device.name),
+        json!({}),
+        signature,
+    ))
+}

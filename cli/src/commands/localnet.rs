@@ -1,0 +1,112 @@
+use anyhow::Result;
+use clap::Subcommand;
+use ionet_client::Pubkey;
+use ionet_client::economics::decimal;
+use ionet_localnet::{Grant, USDC_DECIMALS};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::services::stop_on_signal;
+use crate::context::Context;
+use crate::failure::failure;
+use crate::local::control::{Advance, Fund};
+use crate::local::{LocalNetwork, Ports};
+use crate::output::{Output, io, plain, sol};
+use crate::values;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    ports: Ports,
+    /// How many CPU workers to run, for renting
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=8))]
+    workers: u8,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Give a wallet worthless SOL, $IO and USDC
+    Fund {
+        /// [default: your own]
+        #[arg(value_parser = values::address)]
+        wallet: Option<Pubkey>,
+        #[arg(long, default_value = "10", value_parser = values::sol)]
+        sol: u64,
+        #[arg(long, default_value = "20000", value_parser = values::io)]
+        io: u64,
+        #[arg(long, default_value = "1000", value_parser = values::usdc)]
+        usdc: u64,
+    },
+    /// Move the clock on, a checkpoint interval at a time, waiting for the services at each step
+    Advance {
+        /// Like 90m or 2h
+        #[arg(value_parser = values::duration)]
+        duration: u32,
+        /// Go in one step, as if every service were down meanwhile
+        #[arg(long)]
+        jump: bool,
+    },
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        match self.command {
+            None => serve(context, self.ports, self.workers).await,
+            Some(Command::Fund { wallet, sol: lamports, io: io_amount, usdc }) => {
+                let (wallet, grant) = (context.wallet_or(wallet)?, Grant { lamports, io: io_amount, usdc });
+                let reply = control(context, "fund", &Fund { wallet, grant }).await?;
+                let [sol, io, usdc] = [sol(lamports), io(io_amount), decimal::format(usdc, USDC_DECIMALS)];
+                let text = format!("Gave {wallet} {sol} SOL, {io} IO and {usdc} USDC.");
+                Ok(Output::sent(
+                    text,
+                    json!({"wallet": wallet.to_string(), "sol": sol, "io": io, "usdc": usdc}),
+                    plain(&reply["signature"]),
+                ))
+            }
+            Some(Command::Advance { duration, jump }) => {
+                let reply = control(context, "advance", &Advance { seconds: duration, jump }).await?;
+                Ok(Output::new(format!("It is {}, in hour {}.", plain(&reply["time"]), reply["hour"]), reply))
+            }
+        }
+    }
+}
+
+async fn serve(context: &Context, ports: Ports, workers: u8) -> Result<Output> {
+    let stop = stop_on_signal()?;
+    let run = async {
+        eprintln!("Starting a local network, and proving its workers...");
+        let network = LocalNetwork::start(&context.home(), ports).await?;
+        network.add_rentable_workers(workers).await?;
+        let file = network.announce()?;
+        let text = format!(
+            "RPC:       {}\nExplorer:  {}\nAuthority: {}\nCommands with --home {} use this network. Ctrl-C ends it, and all its state.",
+            file.rpc_url,
+            network.api_url(),
+            network.authority_key_path().display(),
+            context.home().display(),
+        );
+        println!("{}", Output::new(text, json!(file)).render(context.globals.json));
+        network.until_a_service_fails().await
+    };
+    stop.run_until_cancelled(run).await.transpose()?;
+    Ok(Output::silent())
+}
+
+async fn control(context: &Context, action: &str, request: &impl Serialize) -> Result<Value> {
+    let home = context.home();
+    let gone = || {
+        failure(
+            "NoLocalNetwork",
+            format!("no local network runs in {}; start one with `ionet localnet`", home.display()),
+        )
+    };
+    let url = context.network_in_use()?.and_then(|file| file.control_url).ok_or_else(gone)?;
+    let http = reqwest::Client::builder().no_proxy().build()?;
+    let response = http.post(format!("{url}/{action}")).json(request).send().await.map_err(|_| gone())?;
+    match response.status().is_success() {
+        true => Ok(response.json().await?),
+        false => Err(failure("LocalNetworkError", response.text().await?)),
+    }
+}

@@ -1,0 +1,117 @@
+mod admin;
+mod cluster;
+mod desk;
+mod device;
+mod listing;
+mod localnet;
+mod network;
+mod offline;
+mod rewards;
+pub mod services;
+mod stake;
+mod wallet;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use serde_json::json;
+
+use crate::context::{Context, Globals, Unsigned};
+use crate::demo;
+use crate::output::Output;
+
+/// An open GPU marketplace on Solana.
+#[derive(Parser)]
+#[command(name = "ionet", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub globals: Globals,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Tell the whole story on a local network
+    Demo(demo::Args),
+    /// Run a local network with rentable CPU workers, or fund a wallet or move the clock on one
+    Localnet(localnet::Args),
+    /// Show the most $IO that an hour releases; works offline
+    Emission(offline::Emission),
+    /// Price a rental; works offline for USDC
+    Quote(offline::Quote),
+    /// Search the devices that can be rented now
+    Offers(network::Offers),
+    /// Show the supply of $IO, and check the indexer's totals against the chain
+    Supply,
+    /// Make a key, or show a wallet's balances
+    #[command(subcommand)]
+    Wallet(wallet::Command),
+    /// Rent machines, and manage the rental
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    /// Supply a machine
+    #[command(subcommand)]
+    Device(device::Command),
+    /// Stake $IO behind a device
+    #[command(subcommand)]
+    Stake(stake::Command),
+    /// See, explain and claim emission
+    #[command(subcommand)]
+    Rewards(rewards::Command),
+    /// Buy waiting fees and earnings with $IO
+    #[command(subcommand)]
+    Desk(desk::Command),
+    /// Answer proofs and serve leases for one device
+    Worker(services::Worker),
+    /// Run proof windows, post each hour's roots, and turn the cranks
+    Oracle(services::Oracle),
+    /// Index the chain, and serve the API and the explorer
+    Indexer(services::Indexer),
+    /// Govern the network
+    #[command(subcommand)]
+    Admin(admin::Command),
+}
+
+impl Command {
+    pub fn is_service(&self) -> bool {
+        matches!(
+            self,
+            Self::Worker(_)
+                | Self::Oracle(_)
+                | Self::Indexer(_)
+                | Self::Desk(desk::Command::Buy { keeper: true, .. })
+        )
+    }
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<Output> {
+        let context = &Context { globals: self.globals };
+        let outcome = match self.command {
+            // These two run other commands in turn.
+            Command::Demo(args) => Box::pin(args.run(context)).await,
+            Command::Localnet(args) => Box::pin(args.run(context)).await,
+            Command::Emission(args) => Ok(args.run()),
+            Command::Quote(args) => args.run(context).await,
+            Command::Offers(args) => args.run(context).await,
+            Command::Supply => network::supply(context).await,
+            Command::Wallet(command) => command.run(context).await,
+            Command::Cluster(command) => Box::pin(command.run(context)).await,
+            Command::Device(command) => Box::pin(command.run(context)).await,
+            Command::Stake(command) => Box::pin(command.run(context)).await,
+            Command::Rewards(command) => Box::pin(command.run(context)).await,
+            Command::Desk(command) => Box::pin(command.run(context)).await,
+            Command::Worker(args) => Box::pin(args.run(context)).await,
+            Command::Oracle(args) => Box::pin(args.run(context)).await,
+            Command::Indexer(args) => Box::pin(args.run(context)).await,
+            Command::Admin(command) => Box::pin(command.run(context)).await,
+        };
+        outcome.or_else(|error| {
+            let Unsigned(transaction) = error.downcast()?;
+            let text = format!(
+                "Nothing was sent. Propose this transaction, in base58, in the multisig:\n{transaction}"
+            );
+            Ok(Output::new(text, json!({"transaction": transaction})))
+        })
+    }
+}

@@ -1,0 +1,54 @@
+use anyhow::Result;
+use clap::Subcommand;
+use ionet_client::market::state::PaymentToken;
+use ionet_client::{Keypair, Pubkey, Signer, associated_token_account};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::output::{Output, TokenAmounts, sol};
+use crate::{files, values};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a key file at --keypair. It never replaces one
+    New,
+    /// Show an address and its balances
+    Show {
+        /// [default: your own]
+        #[arg(value_parser = values::address)]
+        wallet: Option<Pubkey>,
+    },
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        match self {
+            Self::New => {
+                let (key, path) = (Keypair::new(), context.key_path()?);
+                files::write_key(&path, &key)?;
+                let text =
+                    format!("Made {} in {}. There is no other copy of it.", key.pubkey(), path.display());
+                Ok(Output::new(text, json!({"address": key.pubkey().to_string(), "keypair": path})))
+            }
+            Self::Show { wallet } => show(context, context.wallet_or(wallet)?).await,
+        }
+    }
+}
+
+async fn show(context: &Context, wallet: Pubkey) -> Result<Output> {
+    let client = context.client().await?;
+    let lamports = client.checked(client.rpc().get_balance(&wallet).await)?;
+    let (mut lines, mut balances) =
+        (vec![wallet.to_string(), format!("{} SOL", sol(lamports))], json!({"SOL": sol(lamports)}));
+    let mut tokens = client.all::<PaymentToken>().await?;
+    tokens.retain(|token| !token.terms.symbol().is_empty());
+    tokens.sort_by_key(|token| token.terms.symbol);
+    for token in tokens {
+        let amount = client
+            .token_balance(&associated_token_account(&wallet, &token.mint, &token.token_program))
+            .await?;
+        lines.push(token.show(amount));
+        balances[token.terms.symbol()] = token.whole(amount).into();
+    }
+    Ok(Output::new(lines.join("\n"), json!({"address": wallet.to_string(), "balances": balances})))
+}

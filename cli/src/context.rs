@@ -1,0 +1,286 @@
+//! What every command shares: the network to use, the key to sign with, and the home folder.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use ionet_client::api::{Api, base58};
+use ionet_client::market::state::PaymentToken;
+use ionet_client::staking::state::{Device, HardwareClass};
+use ionet_client::{Client, Instruction, Keyed, Keypair, ProgramIds, Pubkey, Signature, Signer};
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{failure, invalid};
+use crate::{files, values};
+
+const LOCALHOST: &str = "http://127.0.0.1:8899";
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// The RPC node: a URL, or mainnet-beta, devnet, testnet or localhost
+    #[arg(long, short, global = true, env = "IONET_URL", hide_env_values = true)]
+    pub url: Option<String>,
+    /// The key file that signs and pays [default: as in the Solana CLI]
+    #[arg(long, short, global = true, value_name = "FILE", env = "IONET_KEYPAIR")]
+    pub keypair: Option<PathBuf>,
+    /// The Solana CLI's configuration file [default: ~/.config/solana/cli/config.yml]
+    #[arg(long, short = 'C', global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The folder for ionet's state [default: ~/.ionet]
+    #[arg(long, global = true, value_name = "DIR", env = "IONET_HOME")]
+    pub home: Option<PathBuf>,
+    /// The indexer [default: the one that the network names]
+    #[arg(long, global = true, value_name = "URL", env = "IONET_API_URL")]
+    pub api_url: Option<String>,
+    /// Act for a multisig's vault: print the transaction unsigned, to propose there
+    #[arg(long, global = true, value_name = "VAULT", value_parser = values::address)]
+    pub multisig: Option<Pubkey>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Spend without asking
+    #[arg(long, short, global = true)]
+    pub yes: bool,
+}
+
+/// `HOME/network.json`. Write one by hand, with `rpc_url` and `programs`, to use another deployment.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NetworkFile {
+    #[serde(default = "NetworkFile::version")]
+    pub version: u16,
+    pub rpc_url: String,
+    pub api_url: Option<String>,
+    #[serde(default, with = "base58")]
+    pub io_mint: Pubkey,
+    #[serde(default, with = "base58")]
+    pub usdc_mint: Pubkey,
+    #[serde(default)]
+    pub programs: ProgramIds,
+    /// The faucet and the clock, on a local network.
+    pub control_url: Option<String>,
+}
+
+impl NetworkFile {
+    pub const NAME: &str = "network.json";
+
+    pub const fn version() -> u16 {
+        1
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct SolanaConfig {
+    json_rpc_url: Option<String>,
+    keypair_path: Option<String>,
+}
+
+/// Not a failure: the transaction that a multisig should propose, in base58.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsigned(pub String);
+
+#[derive(Clone)]
+pub struct Context {
+    pub globals: Globals,
+}
+
+fn user_home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default()
+}
+
+impl Context {
+    pub fn home(&self) -> PathBuf {
+        self.globals.home.clone().unwrap_or_else(|| user_home().join(".ionet"))
+    }
+
+    pub fn network_file(&self) -> Result<Option<NetworkFile>> {
+        let path = self.home().join(NetworkFile::NAME);
+        match files::read_json::<NetworkFile>(&path)? {
+            Some(file) if file.version != NetworkFile::version() => Err(failure(
+                "UnreadableFile",
+                format!("{} has version {}; upgrade ionet", path.display(), file.version),
+            )),
+            file => Ok(file),
+        }
+    }
+
+    /// The network file, unless `--url` names another network.
+    pub fn network_in_use(&self) -> Result<Option<NetworkFile>> {
+        Ok(self
+            .network_file()?
+            .filter(|file| self.globals.url.as_ref().is_none_or(|url| *url == file.rpc_url)))
+    }
+
+    pub fn is_local(&self) -> Result<bool> {
+        Ok(self.network_in_use()?.is_some_and(|file| file.control_url.is_some()))
+    }
+
+    pub async fn client(&self) -> Result<Client> {
+        let file = self.network_file()?;
+        let url = match self.globals.url.clone().or_else(|| file.as_ref().map(|file| file.rpc_url.clone())) {
+            Some(url) => Some(url),
+            None => self.solana_config()?.json_rpc_url,
+        };
+        let client =
+            Client::connect(&rpc_url(url.as_deref())?, file.map(|file| file.programs).unwrap_or_default())
+                .await;
+        client.map_err(|error| match (error.name(), &url) {
+            ("RpcUnreachable", None) => {
+                failure("RpcUnreachable", "no network is configured; run `ionet localnet`, or pass --url")
+            }
+            ("AccountNotFound", _) => {
+                failure("NotDeployed", "ionet is not deployed on that chain; check --url and --home")
+            }
+            _ => error.into(),
+        })
+    }
+
+    pub async fn api(&self, client: &Client) -> Result<Api> {
+        let url = match self.globals.api_url.clone().or(self.network_in_use()?.and_then(|file| file.api_url))
+        {
+            Some(url) => url,
+            None => client.fetch_governance().await?.services.api_url,
+        };
+        if url.is_empty() {
+            return Err(failure("ApiUnreachable", "the network names no indexer; pass --api-url"));
+        }
+        Ok(Api::new(&url))
+    }
+
+    pub fn key_path(&self) -> Result<PathBuf> {
+        if let Some(path) = &self.globals.keypair {
+            return Ok(path.clone());
+        }
+        let path = self.solana_config()?.keypair_path.unwrap_or_else(|| "~/.config/solana/id.json".into());
+        Ok(path.strip_prefix("~/").map_or_else(|| PathBuf::from(&path), |rest| user_home().join(rest)))
+    }
+
+    /// The key, for a command that must sign by itself.
+    pub fn key(&self) -> Result<Keypair> {
+        if self.globals.multisig.is_some() {
+            return Err(invalid("this command signs as it goes, so it cannot take --multisig"));
+        }
+        files::read_key(&self.key_path()?)
+    }
+
+    /// Who acts: the multisig's vault, or the key.
+    pub fn wallet(&self) -> Result<Pubkey> {
+        self.globals.multisig.map_or_else(|| Ok(self.key()?.pubkey()), Ok)
+    }
+
+    pub fn wallet_or(&self, named: Option<Pubkey>) -> Result<Pubkey> {
+        named.map_or_else(|| self.wallet(), Ok)
+    }
+
+    /// Sends one transaction as [`Self::wallet`].
+    pub async fn submit(&self, client: &Client, instructions: &[Instruction]) -> Result<Signature> {
+        let Some(vault) = self.globals.multisig else {
+            return Ok(client.send(instructions, &self.key()?, &[]).await?);
+        };
+        let message = solana_message::Message::new(instructions, Some(&vault));
+        let bytes = bincode::serialize(&solana_transaction::Transaction::new_unsigned(message))?;
+        Err(Unsigned(bs58::encode(bytes).into_string()).into())
+    }
+
+    /// Shows what will be spent, and goes on only if the user agrees.
+    pub fn confirm(&self, what: &str) -> Result<()> {
+        if self.globals.yes || self.globals.multisig.is_some() {
+            return Ok(());
+        }
+        eprint!("{what}\nGo ahead? [y/N] ");
+        std::io::stderr().flush()?;
+        let mut answer = String::new();
+        std::io::stdin().read_line(&mut answer)?;
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => Ok(()),
+            _ => Err(failure("NotConfirmed", "nothing was sent; answer yes, or pass --yes")),
+        }
+    }
+
+    /// A device by its address, or by its name among the wallet's own.
+    pub async fn device(&self, client: &Client, name_or_address: &str) -> Result<Keyed<Device>> {
+        if let Ok(address) = values::address(name_or_address) {
+            return Ok(client.fetch(&address).await?);
+        }
+        let mut named = client.devices_of(&self.wallet()?).await?;
+        named.retain(|device| device.name == name_or_address);
+        if named.iter().any(|device| !device.is_retired()) {
+            named.retain(|device| !device.is_retired());
+        }
+        match named.pop() {
+            Some(device) if named.is_empty() => Ok(device),
+            Some(_) => {
+                Err(invalid(format!("you have several devices named `{name_or_address}`; give an address")))
+            }
+            None => Err(failure(
+                "UnknownDevice",
+                format!("you have no device `{name_or_address}`; see `ionet device list`"),
+            )),
+        }
+    }
+
+    fn solana_config(&self) -> Result<SolanaConfig> {
+        let path =
+            self.globals.config.clone().unwrap_or_else(|| user_home().join(".config/solana/cli/config.yml"));
+        let unreadable = |cause: String| failure("UnreadableFile", format!("{}: {cause}", path.display()));
+        match files::read_text(&path)? {
+            Some(text) => serde_yaml::from_str(&text).map_err(|error| unreadable(error.to_string())),
+            None if self.globals.config.is_some() => Err(unreadable("there is no such file".into())),
+            None => Ok(SolanaConfig::default()),
+        }
+    }
+}
+
+fn rpc_url(configured: Option<&str>) -> Result<String> {
+    Ok(match configured.map(str::trim) {
+        None | Some("l" | "localhost") => LOCALHOST.into(),
+        Some("m" | "mainnet-beta") => "https://api.mainnet-beta.solana.com".into(),
+        Some("d" | "devnet") => "https://api.devnet.solana.com".into(),
+        Some("t" | "testnet") => "https://api.testnet.solana.com".into(),
+        Some(url) if url.starts_with("http://") || url.starts_with("https://") => url.into(),
+        Some(other) => {
+            return Err(invalid(format!("`{other}` is not an RPC URL; start it with http:// or https://")));
+        }
+    })
+}
+
+/// A listed token by its symbol, in any case, or by its mint.
+pub async fn find_token(client: &Client, symbol_or_mint: &str) -> Result<PaymentToken> {
+    if let Ok(mint) = values::address(symbol_or_mint) {
+        return Ok(client.fetch_token(&mint).await?);
+    }
+    let (tokens, wanted) =
+        (client.all::<PaymentToken>().await?, symbol_or_mint.trim().trim_start_matches('$'));
+    let matching: Vec<_> =
+        tokens.iter().filter(|token| token.terms.symbol().eq_ignore_ascii_case(wanted)).collect();
+    match matching.as_slice() {
+        [token] => Ok(token.account.clone()),
+        [] => {
+            let known: Vec<String> = tokens.iter().map(|token| token.terms.symbol()).collect();
+            Err(failure(
+                "UnknownToken",
+                format!("`{wanted}` is not listed; the network takes {}", known.join(", ")),
+            ))
+        }
+        _ => Err(invalid(format!("several tokens are called `{wanted}`; give the mint's address"))),
+    }
+}
+
+pub async fn find_class(client: &Client, name: &str) -> Result<Keyed<HardwareClass>> {
+    let (classes, wanted) = (client.all::<HardwareClass>().await?, name.trim().to_lowercase());
+    classes.iter().find(|class| class.name == wanted).cloned().ok_or_else(|| {
+        let mut known: Vec<&str> = classes.iter().map(|class| class.name.as_str()).collect();
+        known.sort_unstable();
+        failure(
+            "UnknownClass",
+            format!("`{name}` is not a hardware class; the network has {}", known.join(", ")),
+        )
+    })
+}
+
+/// Where `device register` keeps the worker key that it makes.
+pub fn worker_key_path(home: &Path, device: &Pubkey) -> PathBuf {
+    home.join("workers").join(format!("{device}.json"))
+}

@@ -1,0 +1,144 @@
+//! The local network's faucet and clock, and the loopback routes by which other processes use them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::routing::post;
+use axum::{Json, Router};
+use ionet_client::api::base58;
+use ionet_client::economics::hours::DAY;
+use ionet_client::market::state::{Cluster, Lease};
+use ionet_client::{Pace, Pubkey};
+use ionet_gateway::Hub;
+use ionet_localnet::{Grant, Localnet};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::sync::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::output::time;
+
+const MAX_STEPPED_SECONDS: u32 = 7 * DAY;
+const MAX_JUMPED_SECONDS: u32 = 366 * DAY;
+const SERVICE_PATIENCE: Duration = Duration::from_secs(120);
+const WORKER_PATIENCE: Duration = Duration::from_secs(15);
+const POLL: Duration = Duration::from_millis(50);
+
+#[derive(Serialize, Deserialize)]
+pub struct Fund {
+    #[serde(with = "base58")]
+    pub wallet: Pubkey,
+    pub grant: Grant,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Advance {
+    pub seconds: u32,
+    pub jump: bool,
+}
+
+pub struct Control {
+    pub localnet: Localnet,
+    hub: Hub,
+    /// The oracle's hours, its cranks and the indexer: each acts on what those before it did.
+    services: [Pace; 3],
+    clock: Mutex<()>,
+}
+
+type Reply = Result<Json<Value>, (StatusCode, String)>;
+
+fn reply(result: Result<Value>) -> Reply {
+    result.map(Json).map_err(|error| (StatusCode::BAD_REQUEST, format!("{error:#}")))
+}
+
+impl Control {
+    pub fn new(localnet: Localnet, hub: Hub, services: [Pace; 3]) -> Self {
+        Self { localnet, hub, services, clock: Mutex::new(()) }
+    }
+
+    /// Serves the routes, and keeps the prices fresh.
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, prices: Pace) -> Result<()> {
+        let router = Router::new()
+            .route("/fund", post(fund))
+            .route("/advance", post(advance))
+            .with_state(self.clone());
+        let serve =
+            axum::serve(listener, router).with_graceful_shutdown(prices.stop_token().cancelled_owned());
+        let refresh = async {
+            while prices.step("prices", async { self.localnet.refresh_prices().await.map(|()| 0) }).await {}
+        };
+        Ok(tokio::join!(serve.into_future(), refresh).0?)
+    }
+
+    /// Returns the new time, once every service has acted on it.
+    pub async fn advance(&self, seconds: u32, jump: bool) -> Result<i64> {
+        ensure!(seconds <= MAX_JUMPED_SECONDS, "the clock moves at most a year at a time");
+        ensure!(
+            jump || seconds <= MAX_STEPPED_SECONDS,
+            "stepping through more than 7 days takes too long; pass --jump"
+        );
+        let _turn = self.clock.lock().await;
+        let interval = self.localnet.client.fetch_network().await?.params().checkpoint_interval;
+        let mut left = seconds;
+        while left > 0 {
+            // Waiting first too lets a worker answer a booking before its deadline is skipped.
+            self.wait_for(&self.services[..2]).await?;
+            let step = if jump { left } else { left.min(interval) };
+            self.localnet.skip(step).await?;
+            left -= step;
+        }
+        self.settle().await
+    }
+
+    /// Waits until the workers and all services have nothing left to do, and returns the time.
+    pub async fn settle(&self) -> Result<i64> {
+        self.wait_for(&self.services).await
+    }
+
+    async fn wait_for(&self, services: &[Pace]) -> Result<i64> {
+        let (now, give_up) = (self.localnet.client.now().await?, Instant::now() + WORKER_PATIENCE);
+        // A worker that is out of SOL must not stop the clock.
+        while self.a_worker_is_behind(now).await? && Instant::now() < give_up {
+            sleep(POLL).await;
+        }
+        for service in services {
+            let caught_up = timeout(SERVICE_PATIENCE, service.catch_up(now)).await;
+            caught_up.map_err(|_| {
+                anyhow!("a service is stuck: {}", service.fault().unwrap_or("it gives no reason".into()))
+            })?;
+        }
+        Ok(now)
+    }
+
+    /// Judged from the chain, so that it covers workers in other processes too.
+    async fn a_worker_is_behind(&self, now: i64) -> Result<bool> {
+        let client = &self.localnet.client;
+        let mut leases = client.all::<Lease>().await?;
+        leases.retain(|lease| self.hub.is_connected(lease.device.as_array()));
+        let clusters = client
+            .find_many::<Cluster>(&leases.iter().map(|lease| lease.cluster).collect::<Vec<_>>())
+            .await?;
+        Ok(leases.iter().zip(clusters).any(|(lease, cluster)| {
+            cluster.is_some_and(|cluster| {
+                lease.awaits_worker(&cluster, now) || lease.checkpoint_is_due(&cluster, now)
+            })
+        }))
+    }
+}
+
+async fn fund(State(control): State<Arc<Control>>, Json(request): Json<Fund>) -> Reply {
+    let signature = control.localnet.fund(&request.wallet, request.grant).await;
+    reply(signature.map(|signature| json!({"signature": signature.to_string()})))
+}
+
+async fn advance(State(control): State<Arc<Control>>, Json(request): Json<Advance>) -> Reply {
+    let advanced = async {
+        let now = control.advance(request.seconds, request.jump).await?;
+        Ok(json!({"time": time(now), "hour": control.localnet.client.fetch_network().await?.hour_at(now)}))
+    };
+    reply(advanced.await)
+}

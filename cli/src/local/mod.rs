@@ -1,0 +1,225 @@
+//! A whole network in this process: chain, oracle, indexer and workers, talking over loopback.
+//! Nothing here starts another process, so nothing can be left behind.
+
+mod actor;
+pub mod control;
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+pub use actor::Actor;
+use anyhow::{Context as _, Result, anyhow, bail};
+use control::Control;
+use ionet_client::api::{Api, OfferQuery};
+use ionet_client::staking::state::Services;
+use ionet_client::{Client, Commitment, Keypair, Pace, Signer};
+use ionet_localnet::{Grant, Localnet};
+use ionet_oracle::{Oracle, Timing};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::commands::services::{self, LOCAL_INTERVAL, listen};
+use crate::context::{Context, NetworkFile};
+use crate::failure::failure;
+use crate::files;
+
+const ORACLE_LAMPORTS: u64 = 1_000_000_000_000;
+const PRICE_INTERVAL: Duration = Duration::from_secs(60);
+const CONNECT_PATIENCE: Duration = Duration::from_secs(60);
+/// Three hours, in checkpoint intervals.
+const STEPS_TO_BE_PROVEN: usize = 18;
+
+#[derive(clap::Args, Clone, Copy, Default)]
+pub struct Ports {
+    /// [default: any free one]
+    #[arg(long, value_name = "PORT")]
+    rpc_port: Option<u16>,
+    /// The API's and the explorer's [default: any free one]
+    #[arg(long, value_name = "PORT")]
+    api_port: Option<u16>,
+}
+
+pub struct LocalNetwork {
+    pub control: Arc<Control>,
+    home: PathBuf,
+    file: NetworkFile,
+    services: Mutex<JoinSet<Result<()>>>,
+    stop: CancellationToken,
+    /// Held while it runs, so that a second network cannot take the same home.
+    _lock: File,
+}
+
+async fn loopback(port: Option<u16>) -> Result<(TcpListener, String)> {
+    let listener = listen(SocketAddr::from((Ipv4Addr::LOCALHOST, port.unwrap_or(0)))).await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    Ok((listener, url))
+}
+
+impl LocalNetwork {
+    /// Starts a new network. Its own files are in `HOME/localnet`, which it empties first.
+    pub async fn start(home: &Path, ports: Ports) -> Result<Self> {
+        let (lock, state) = (claim(home)?, home.join("localnet"));
+        let (oracle_listener, oracle_url) = loopback(None).await?;
+        let (api_listener, api_url) = loopback(ports.api_port).await?;
+        let (control_listener, control_url) = loopback(None).await?;
+
+        let oracle_key = Arc::new(Keypair::new());
+        let urls = Services { oracle_url, api_url: api_url.clone(), ..Services::default() };
+        let localnet = Localnet::start(oracle_key.pubkey(), urls, ports.rpc_port).await?;
+        localnet.fund(&oracle_key.pubkey(), Grant { lamports: ORACLE_LAMPORTS, ..Grant::default() }).await?;
+        files::write_key(&state.join("authority.json"), &localnet.authority)?;
+        files::write_key(&state.join("oracle.json"), &oracle_key)?;
+        let client = localnet.client.clone();
+        let file = NetworkFile {
+            version: NetworkFile::version(),
+            rpc_url: localnet.rpc_url().into(),
+            api_url: Some(api_url),
+            io_mint: client.io_mint,
+            usdc_mint: localnet.usdc_mint,
+            programs: client.programs,
+            control_url: Some(control_url),
+        };
+        // Its own actors use this copy. The one in the home appears when all is ready.
+        files::write_json(&state.join(NetworkFile::NAME), &file)?;
+
+        let config =
+            ionet_oracle::Config { key: oracle_key, folder: state.join("oracle"), timing: Timing::LOCAL };
+        let oracle = Oracle::new(client.clone(), config).await?;
+        let database_url = format!("sqlite://{}", state.join("index.db").display());
+        let indexer = ionet_indexer::Indexer::new(
+            client,
+            ionet_indexer::Config { database_url, commitment: Commitment::Confirmed },
+        )
+        .await?;
+
+        let stop = CancellationToken::new();
+        let [epochs, cranks, index] = [(); 3].map(|()| Pace::new(LOCAL_INTERVAL, stop.clone()));
+        let control =
+            Arc::new(Control::new(localnet, oracle.hub(), [epochs.clone(), cranks.clone(), index.clone()]));
+        let mut services = JoinSet::new();
+        services.spawn(oracle.run(oracle_listener, epochs, cranks));
+        services.spawn(indexer.run(api_listener, index));
+        services.spawn(control.clone().serve(control_listener, Pace::new(PRICE_INTERVAL, stop.clone())));
+        Ok(Self { control, home: home.into(), file, services: Mutex::new(services), stop, _lock: lock })
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.control.localnet.client
+    }
+
+    pub fn api_url(&self) -> &str {
+        self.file.api_url.as_deref().unwrap_or_default()
+    }
+
+    pub fn authority_key_path(&self) -> PathBuf {
+        self.home.join("localnet/authority.json")
+    }
+
+    /// Writes `HOME/network.json`, which tells other commands that the network is ready.
+    pub fn announce(&self) -> Result<&NetworkFile> {
+        files::write_json(&self.home.join(NetworkFile::NAME), &self.file)?;
+        Ok(&self.file)
+    }
+
+    /// A new wallet with the faucet's usual grant.
+    pub async fn actor(&self, name: &str) -> Result<Actor> {
+        let actor = Actor::new(self.home.join("localnet"), name);
+        actor.run("wallet new").await?;
+        actor.run("localnet fund").await?;
+        Ok(actor)
+    }
+
+    /// Runs `ionet worker ARGUMENTS` here, and waits until it has reached the oracle.
+    pub async fn spawn_worker(&self, arguments: &str) -> Result<()> {
+        #[derive(clap::Parser)]
+        struct Command {
+            #[command(flatten)]
+            worker: services::Worker,
+        }
+        let command: Command =
+            clap::Parser::try_parse_from(["worker"].into_iter().chain(arguments.split(' ')))?;
+        let context = Context {
+            globals: crate::context::Globals { home: Some(self.home.join("localnet")), ..Default::default() },
+        };
+        // The oracle admits a worker only once it has seen the device's registration.
+        self.control.settle().await?;
+        let (worker, pace) = command.worker.prepare(&context, self.client(), self.stop.clone()).await?;
+        let responder = worker.responder();
+        self.services.lock().unwrap_or_else(PoisonError::into_inner).spawn(async move {
+            worker.run(pace).await;
+            Ok(())
+        });
+        let connected =
+            tokio::time::timeout(CONNECT_PATIENCE, responder.wait_until(|status| status.connected)).await;
+        connected.with_context(|| {
+            format!("a worker cannot reach the oracle: {:?}", responder.status().connection_error)
+        })
+    }
+
+    /// Registers this machine's CPU `count` times, and moves the clock on until each can be rented.
+    pub async fn add_rentable_workers(&self, count: u8) -> Result<()> {
+        let supplier = self.actor("supplier").await?;
+        for number in 1..=count {
+            let registered = supplier
+                .run(&format!(
+                    "device register --name local-cpu-{number} --class cpu --country ZZ --price 0.1"
+                ))
+                .await?;
+            self.spawn_worker(&format!("--device {} --accept-empty-leases", registered.field("device")))
+                .await?;
+        }
+        let (api, interval) =
+            (Api::new(self.api_url()), self.client().fetch_network().await?.params().checkpoint_interval);
+        self.control.settle().await?;
+        for _ in 0..STEPS_TO_BE_PROVEN {
+            if api.offers(&OfferQuery::default(), count.into()).await?.len() == usize::from(count) {
+                return Ok(());
+            }
+            self.control.advance(interval, false).await?;
+        }
+        bail!("the local workers did not pass a proof in three hours; is this machine overloaded?")
+    }
+
+    pub async fn until_a_service_fails(&self) -> Result<()> {
+        let mut services = std::mem::take(&mut *self.services.lock().unwrap_or_else(PoisonError::into_inner));
+        services.join_next().await.transpose()?.transpose()?;
+        Err(anyhow!("a service of the local network stopped"))
+    }
+}
+
+impl Drop for LocalNetwork {
+    fn drop(&mut self) {
+        self.stop.cancel();
+        for signal in [NetworkFile::NAME, crate::demo::FILE] {
+            files::remove(&self.home.join(signal)).ok();
+        }
+    }
+}
+
+/// Locks the home, and clears what an earlier network left in it.
+fn claim(home: &Path) -> Result<File> {
+    fs::create_dir_all(home).with_context(|| format!("cannot create {}", home.display()))?;
+    let lock = File::create(home.join("localnet.lock"))
+        .with_context(|| format!("cannot write in {}", home.display()))?;
+    if lock.try_lock().is_err() {
+        return Err(failure(
+            "HomeInUse",
+            format!("a local network already runs in {}; stop it, or pass another --home", home.display()),
+        ));
+    }
+    let announced = home.join(NetworkFile::NAME);
+    if files::read_json::<NetworkFile>(&announced)?.is_some_and(|file| file.control_url.is_none()) {
+        return Err(failure(
+            "HomeInUse",
+            format!("{} names another network; pass another --home", announced.display()),
+        ));
+    }
+    for stale in [announced, home.join(crate::demo::FILE), home.join("localnet")] {
+        files::remove(&stale)?;
+    }
+    Ok(lock)
+}

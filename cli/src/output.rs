@@ -1,0 +1,116 @@
+//! What a command returns: the same result for people and for scripts.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use comfy_table::{Table, presets};
+use ionet_client::economics::{IO_DECIMALS, MicroUsd, decimal};
+use ionet_client::market::state::PaymentToken;
+use serde_json::Value;
+
+#[derive(Debug)]
+pub struct Output {
+    pub text: String,
+    pub json: Value,
+}
+
+impl Output {
+    pub fn new(text: impl Into<String>, json: Value) -> Self {
+        Self { text: text.into(), json }
+    }
+
+    /// The result of a transaction.
+    pub fn sent(text: impl AsRef<str>, mut json: Value, signature: impl ToString) -> Self {
+        let signature = signature.to_string();
+        json["signature"] = signature.clone().into();
+        Self::new(format!("{}\nSignature: {signature}", text.as_ref()), json)
+    }
+
+    /// A JSON array of flat objects, and a table of the fields in `columns`.
+    pub fn list(items: Vec<Value>, columns: &[&str], when_empty: &str) -> Self {
+        let text = if items.is_empty() { when_empty.into() } else { table(&items, columns) };
+        Self::new(text, items.into())
+    }
+
+    /// Several results, as a JSON array.
+    pub fn joined(outputs: Vec<Self>, when_empty: &str) -> Self {
+        let (texts, items): (Vec<String>, Vec<Value>) =
+            outputs.into_iter().map(|output| (output.text, output.json)).unzip();
+        Self::new(if texts.is_empty() { when_empty.into() } else { texts.join("\n") }, items.into())
+    }
+
+    /// For a command that ran until it was stopped, and has said what it had to say.
+    pub fn silent() -> Self {
+        Self::new("", Value::Null)
+    }
+
+    pub fn field(&self, name: &str) -> String {
+        plain(&self.json[name])
+    }
+
+    pub fn render(&self, json: bool) -> String {
+        if json { format!("{:#}", self.json) } else { self.text.clone() }
+    }
+}
+
+pub fn table(items: &[Value], columns: &[&str]) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(columns.iter().map(|name| name.replace('_', " ").to_uppercase()));
+    table.add_rows(items.iter().map(|item| columns.iter().map(|column| plain(&item[column]))));
+    table.trim_fmt()
+}
+
+/// A JSON value as a cell. Control characters are dropped, so a server's text cannot steer the terminal.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.chars().filter(|character| !character.is_control()).collect(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
+pub fn io(amount: u64) -> String {
+    decimal::format(amount, IO_DECIMALS)
+}
+
+pub fn sol(lamports: u64) -> String {
+    decimal::format(lamports, crate::values::SOL_DECIMALS)
+}
+
+pub fn dollars(amount: u64) -> String {
+    decimal::format(amount, MicroUsd::DECIMALS)
+}
+
+pub fn percent(bps: u16) -> String {
+    decimal::format(bps, 2)
+}
+
+/// A time by the chain's clock.
+pub fn time(unix_seconds: i64) -> String {
+    const LAST_PRINTABLE: i64 = 253_402_300_799;
+    let since_epoch = Duration::from_secs(unix_seconds.clamp(0, LAST_PRINTABLE).unsigned_abs());
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + since_epoch).to_string()
+}
+
+pub fn duration(seconds: u32) -> String {
+    humantime::format_duration(Duration::from_secs(seconds.into())).to_string()
+}
+
+pub trait TokenAmounts {
+    /// In whole tokens.
+    fn whole(&self, amount: u64) -> String;
+    /// In whole tokens, with the symbol.
+    fn show(&self, amount: u64) -> String;
+}
+
+impl TokenAmounts for PaymentToken {
+    fn whole(&self, amount: u64) -> String {
+        decimal::format(amount, self.decimals)
+    }
+
+    fn show(&self, amount: u64) -> String {
+        format!("{} {}", self.whole(amount), self.terms.symbol())
+    }
+}

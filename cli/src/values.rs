@@ -1,0 +1,55 @@
+//! Parsers for the values that people type.
+
+use ionet_client::Pubkey;
+use ionet_client::economics::{Bps, IO_DECIMALS, MicroUsd, decimal};
+
+pub const SOL_DECIMALS: u8 = 9;
+
+pub fn amount(text: &str, decimals: u8) -> Result<u64, String> {
+    decimal::parse(text, decimals).map_err(|error| error.to_string())
+}
+
+pub fn io(text: &str) -> Result<u64, String> {
+    amount(text, IO_DECIMALS)
+}
+
+pub fn sol(text: &str) -> Result<u64, String> {
+    amount(text, SOL_DECIMALS)
+}
+
+pub fn usdc(text: &str) -> Result<u64, String> {
+    amount(text, ionet_localnet::USDC_DECIMALS)
+}
+
+/// In millionths of a dollar.
+pub fn dollars(text: &str) -> Result<u64, String> {
+    amount(text.trim().trim_start_matches('$'), MicroUsd::DECIMALS)
+}
+
+/// In basis points.
+pub fn percent(text: &str) -> Result<u16, String> {
+    let bps = u16::try_from(amount(text.trim().trim_end_matches('%'), 2)?).ok();
+    bps.filter(|&bps| Bps(bps) <= Bps::WHOLE).ok_or_else(|| format!("`{text}` is more than 100%"))
+}
+
+/// In seconds.
+pub fn duration(text: &str) -> Result<u32, String> {
+    let duration = humantime::parse_duration(text)
+        .map_err(|_| format!("`{text}` is not a duration like 90m, 2h or 14d"))?;
+    u32::try_from(duration.as_secs()).map_err(|_| format!("`{text}` is too long"))
+}
+
+pub fn address(text: &str) -> Result<Pubkey, String> {
+    text.trim().parse().map_err(|_| format!("`{text}` is not a base58 address"))
+}
+
+pub fn hash(text: &str) -> Result<[u8; 32], String> {
+    hex::FromHex::from_hex(text.trim().trim_start_matches("0x"))
+        .map_err(|_| format!("`{text}` is not 64 hex digits"))
+}
+
+pub fn country(text: &str) -> Result<[u8; 2], String> {
+    let code = <[u8; 2]>::try_from(text.trim().to_ascii_uppercase().as_bytes()).ok();
+    code.filter(|code| code.iter().all(u8::is_ascii_uppercase))
+        .ok_or_else(|| format!("`{text}` is not a two-letter country code like IN or US"))
+}

@@ -1,0 +1,96 @@
+use std::io::{BufRead, BufReader};
+use std::net::TcpStream;
+use std::process::Stdio;
+
+use ionet_client::api::Api;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::harness::{Process, User, machine, read_json, text, units};
+
+fn assert_told_whole(story: &Value) {
+    assert_eq!(
+        [&story["genesis"]["supply"], &story["genesis"]["emission_vault"]],
+        ["800000000", "300000000"]
+    );
+    let devices = story["epoch"]["devices"].as_array().unwrap();
+    assert_eq!(
+        devices.iter().map(|line| text(&line["verdict"])).collect::<Vec<_>>(),
+        ["proven", "proven", "failed"]
+    );
+    // Half each of the CPUs' 5% of hour 2, which releases 4566.14663492.
+    assert_eq!(
+        devices.iter().map(|line| text(&line["amount"])).collect::<Vec<_>>(),
+        ["114.15366587", "114.15366587", "0"]
+    );
+
+    let rental = &story["rental"];
+    assert_eq!([&rental["deposit"], &rental["end_reason"]], ["0.612", "stopped"]);
+    assert_eq!(
+        units(&rental["paid"]) + units(&rental["fees"]) + units(&rental["refund"]),
+        units(&rental["deposit"])
+    );
+    let payments =
+        rental["receipt"].as_array().unwrap().iter().filter(|line| line["what"] == "paid to the supplier");
+    assert_eq!(payments.count(), 3, "two whole hours, and the rest at the stop");
+
+    assert_eq!(story["supply"]["burned"], story["burn"]["burned"]);
+    assert_eq!(
+        units(&story["supply"]["total"]) + units(&story["supply"]["burned"]),
+        units(&story["genesis"]["supply"])
+    );
+    assert_eq!(story["supply"]["reconciliation"]["ok"], true);
+}
+
+#[test]
+fn two_demos_run_at_once_and_leave_nothing() {
+    let (_machine, home) = (machine(), TempDir::new().unwrap());
+    let user = User::new(home.path());
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| assert_told_whole(&user.run("demo")));
+        }
+    });
+    assert_eq!(std::fs::read_dir(home.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn ctrl_c_in_the_middle_leaves_nothing() {
+    let (_machine, home) = (machine(), TempDir::new().unwrap());
+    let mut demo = Process(User::new(home.path()).command("demo").stdout(Stdio::piped()).spawn().unwrap());
+    let mut lines = BufReader::new(demo.0.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with("3. ")));
+    assert_eq!(demo.interrupt().code(), Some(130));
+    assert_eq!(std::fs::read_dir(home.path()).unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn it_keeps_running_for_other_commands_until_ctrl_c() {
+    let home = TempDir::new().unwrap();
+    let user = User::new(home.path());
+    let (mut demo, story) = {
+        let _machine = machine();
+        let mut demo = Process::spawn(&mut user.command("demo --keep-running"));
+        let story = demo.wait_for_file(&home.path().join("demo.json"));
+        (demo, story)
+    };
+    assert_told_whole(&story);
+    let network = read_json(&home.path().join("network.json"));
+    assert!(["io_mint", "usdc_mint", "rpc_url", "api_url"].iter().all(|field| network[field].is_string()));
+    assert_eq!(network["programs"]["market"], ionet_client::market::ID.to_string());
+
+    let api = Api::new(text(&network["api_url"]));
+    assert_eq!(api.supply().await.unwrap().staked, 2_400 * ionet_client::economics::ONE_IO);
+    assert!(api.reconciliation().await.unwrap().ok);
+    let renter = User { key: text(&story["keypairs"]["renter"]).into(), ..user.clone() };
+    // The cluster has been closed by now, so this comes from the chain's history.
+    let cluster = renter.run(&format!("cluster show {}", text(&story["rental"]["cluster"])));
+    assert_eq!(cluster["refund"], story["rental"]["refund"]);
+    user.fails("localnet", "HomeInUse");
+
+    assert!(demo.interrupt().success());
+    for url in [&network["rpc_url"], &network["api_url"]] {
+        assert!(TcpStream::connect(text(url).trim_start_matches("http://")).is_err());
+    }
+    assert!(!home.path().join("network.json").exists());
+}

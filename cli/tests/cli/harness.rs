@@ -1,0 +1,208 @@
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use ionet_client::economics::decimal;
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+/// A proof has real deadlines, so no more networks run at once than a small machine can serve.
+pub fn machine() -> MutexGuard<'static, ()> {
+    static MACHINE: Mutex<()> = Mutex::new(());
+    MACHINE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// An amount in whole tokens, as hundred-millionths.
+pub fn units(value: &Value) -> u64 {
+    decimal::parse(text(value), 8).unwrap()
+}
+
+pub fn read_json(path: &Path) -> Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+/// A child that is killed if the test ends first.
+pub struct Process(pub Child);
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        Self(command.stdout(Stdio::null()).spawn().unwrap())
+    }
+
+    pub fn wait_for_file(&mut self, path: &Path) -> Value {
+        eventually(&format!("{} exists", path.display()), || {
+            assert_eq!(self.0.try_wait().unwrap(), None, "the process ended");
+            path.exists()
+        });
+        read_json(path)
+    }
+
+    /// Presses Ctrl-C.
+    pub fn interrupt(&mut self) -> ExitStatus {
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -INT {}", self.0.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        self.0.wait().unwrap()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.0.kill().ok();
+        self.0.wait().ok();
+    }
+}
+
+/// Someone at a terminal, with a key file and a home folder.
+#[derive(Clone)]
+pub struct User {
+    pub home: PathBuf,
+    pub key: PathBuf,
+    pub address: String,
+}
+
+impl User {
+    /// Someone who has no key yet.
+    pub fn new(home: &Path) -> Self {
+        Self { home: home.into(), key: home.join("id.json"), address: String::new() }
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_ionet"));
+        command.env_clear().env("HOME", &self.home).env("TMPDIR", &self.home).env("IONET_HOME", &self.home);
+        command.env("IONET_KEYPAIR", &self.key).args(arguments.split(' ')).stdin(Stdio::null());
+        command
+    }
+
+    fn attempt(&self, arguments: &str) -> (bool, Value) {
+        let output = self.command(arguments).args(["--json", "--yes"]).output().unwrap();
+        let json = serde_json::from_slice(&output.stdout);
+        (
+            output.status.success(),
+            json.unwrap_or_else(|_| panic!("`{arguments}`: {}", String::from_utf8_lossy(&output.stderr))),
+        )
+    }
+
+    #[track_caller]
+    pub fn run(&self, arguments: &str) -> Value {
+        let (succeeded, json) = self.attempt(arguments);
+        assert!(succeeded, "`{arguments}`: {json}");
+        json
+    }
+
+    /// Requires the command to fail with this name, and returns the message.
+    #[track_caller]
+    pub fn fails(&self, arguments: &str, name: &str) -> String {
+        let (succeeded, json) = self.attempt(arguments);
+        assert!(!succeeded && json["error"]["name"] == name, "`{arguments}`: {json}");
+        text(&json["error"]["message"]).into()
+    }
+
+    pub fn balance(&self, symbol: &str) -> u64 {
+        units(&self.run("wallet show")["balances"][symbol])
+    }
+
+    pub fn register(&self, name: &str, options: &str) -> String {
+        text(
+            &self.run(&format!("device register --name {name} --class cpu --country in {options}"))["device"],
+        )
+        .into()
+    }
+
+    pub fn worker(&self, device: &str, options: &str) -> Process {
+        let mut command = self.command(format!("worker --device {device} {options}").trim());
+        Process::spawn(command.env_remove("IONET_KEYPAIR").env("RUST_LOG", "off"))
+    }
+}
+
+/// A running `ionet localnet`.
+pub struct Network {
+    pub file: Value,
+    process: Process,
+    home: TempDir,
+    _machine: MutexGuard<'static, ()>,
+}
+
+impl Network {
+    pub fn start(workers: u8) -> Self {
+        let (machine, home) = (machine(), TempDir::new().unwrap());
+        let mut process =
+            Process::spawn(&mut User::new(home.path()).command(&format!("localnet --workers {workers}")));
+        Self {
+            file: process.wait_for_file(&home.path().join("network.json")),
+            process,
+            home,
+            _machine: machine,
+        }
+    }
+
+    /// A new user with the faucet's usual grant.
+    pub fn user(&self, name: &str) -> User {
+        let user = self.penniless(name);
+        user.run("localnet fund");
+        user
+    }
+
+    pub fn penniless(&self, name: &str) -> User {
+        let user = User { key: self.home.path().join(format!("{name}.json")), ..User::new(self.home.path()) };
+        User { address: text(&user.run("wallet new")["address"]).into(), ..user }
+    }
+
+    /// The holder of one of the network's own keys: `authority`, `oracle` or `supplier`.
+    pub fn role(&self, name: &str) -> User {
+        let user = User {
+            key: self.home.path().join(format!("localnet/{name}.json")),
+            ..User::new(self.home.path())
+        };
+        User { address: text(&user.run("wallet show")["address"]).into(), ..user }
+    }
+
+    pub fn advance(&self, arguments: &str) -> Value {
+        User::new(self.home.path()).run(&format!("localnet advance {arguments}"))
+    }
+
+    /// Moves the clock on until every one of the devices can be rented.
+    pub fn prove(&self, devices: &[&str]) {
+        for _ in 0..30 {
+            self.advance("10m");
+            let offers = User::new(self.home.path()).run("offers");
+            if devices
+                .iter()
+                .all(|device| offers.as_array().unwrap().iter().any(|offer| offer["device"] == *device))
+            {
+                return;
+            }
+        }
+        panic!("{devices:?} were not proven in five hours");
+    }
+
+    /// Requires the indexer to agree with the chain, and returns the supply.
+    pub fn reconciled(&self) -> Value {
+        self.advance("0s");
+        User::new(self.home.path()).run("supply")
+    }
+
+    pub fn interrupt(&mut self) -> ExitStatus {
+        self.process.interrupt()
+    }
+}

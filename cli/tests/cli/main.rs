@@ -1,0 +1,9 @@
+//! The `ionet` binary as a user runs it, against real local networks.
+
+mod demo;
+mod governing;
+mod harness;
+mod offline;
+mod refusals;
+mod renting;
+mod staking;

@@ -1,0 +1,141 @@
+use serde_json::Value;
+
+use crate::harness::{Network, Process, User, eventually, text, units};
+
+fn book(renter: &User, options: &str) -> String {
+    text(&renter.run(&format!("cluster book {options}"))["cluster"]).into()
+}
+
+/// Requires a cluster to be over and wholly accounted for, and returns it.
+#[track_caller]
+fn ended(renter: &User, cluster: &str, reason: &str) -> Value {
+    let shown = renter.run(&format!("cluster show {cluster}"));
+    assert_eq!([&shown["end_reason"], &shown["in_escrow"]], [reason, "0"], "{shown}");
+    assert_eq!(
+        units(&shown["paid"]) + units(&shown["fees"]) + units(&shown["refund"]),
+        units(&shown["deposit"])
+    );
+    shown
+}
+
+#[test]
+fn a_sponsored_cluster_is_extended_healed_by_its_delegate_and_runs_out() {
+    let network = Network::start(3);
+    let (renter, sponsor, delegate) =
+        (network.penniless("renter"), network.user("sponsor"), network.user("delegate"));
+    let before = sponsor.balance("IO");
+    let payer = format!("--payer {}", sponsor.key.display());
+    let cluster = book(
+        &renter,
+        &format!("class=cpu --nodes 2 --hours 1 --pay-in io --delegate {} {payer}", delegate.address),
+    );
+    // Two nodes at $0.10, with $IO at $0.50 and no fee.
+    assert_eq!(before - sponsor.balance("IO"), units(&"0.4".into()));
+
+    network.advance("20m");
+    let extend = format!("cluster extend {cluster} --to 2 {payer}");
+    assert_eq!(renter.run(&extend)["deposit"], renter.run(&extend)["deposit"], "a repeat adds nothing");
+    delegate.fails(&format!("cluster extend {cluster} --hours 1"), "NotRenter");
+    network.user("stranger").fails(&format!("cluster stop {cluster}"), "NotRenterOrDelegate");
+
+    let (old, spare) = (
+        renter.run(&format!("cluster show {cluster}"))["leases"][0].clone(),
+        renter.run("offers")[0].clone(),
+    );
+    delegate.run(&format!(
+        "cluster replace {cluster} --remove {} --with {}",
+        text(&old["device"]),
+        text(&spare["device"])
+    ));
+    network.advance("10m");
+    let leases = renter.run(&format!("cluster show {cluster}"))["leases"].as_array().unwrap().clone();
+    assert!(
+        leases.len() == 2
+            && leases.iter().all(|lease| lease["state"] == "running" && lease["device"] != old["device"])
+    );
+
+    network.advance("100m");
+    let shown = ended(&renter, &cluster, "expired");
+    assert!(units(&shown["paid"]) > units(&"0.79".into()) && shown["fees"] == "0", "{shown}");
+    assert_eq!(before - sponsor.balance("IO"), units(&shown["paid"]));
+    assert_eq!(renter.run("cluster list"), serde_json::json!([]), "the crank closes what is over");
+    network.reconciled();
+}
+
+#[test]
+fn a_renter_pays_nothing_for_a_host_that_declines_hangs_or_dies() {
+    let network = Network::start(0);
+    let (supplier, renter) = (network.user("supplier"), network.user("renter"));
+    let devices = ["declines", "hangs", "dies"].map(|name| supplier.register(name, "--price 0.18"));
+    let [declines, hangs, dies] = &devices;
+    let _declining = supplier.worker(declines, "");
+    let [hanging, dying] = [hangs, dies].map(|device| supplier.worker(device, "--accept-empty-leases"));
+    network.prove(&[declines, hangs, dies]);
+    let before = renter.balance("USDC");
+
+    // All or nothing: one refusal refunds the whole cluster, and frees its other node.
+    let message = renter.fails(&format!("cluster book --device {dies},{declines} --hours 2"), "Declined");
+    assert!(message.contains("cannot run jobs"), "{message}");
+    assert_eq!(renter.balance("USDC"), before);
+
+    // The reply to a booking is lost, and the command is run again.
+    drop(hanging);
+    let booking = format!("cluster book --device {hangs} --hours 2");
+    let interrupted = Process::spawn(renter.command(&booking).arg("--yes"));
+    eventually("the deposit is paid", || renter.balance("USDC") < before);
+    drop(interrupted);
+    let unready = text(&renter.run(&format!("{booking} --wait 0s"))["cluster"]).to_owned();
+    assert_eq!(before - renter.balance("USDC"), units(&"0.3672".into()), "one charge");
+
+    let lost = book(&renter, &format!("--device {dies} --hours 4"));
+    network.advance("10m");
+    let accrued = renter.run(&format!("cluster show {lost}"))["paid"].clone();
+    drop(dying);
+    network.advance("130m --jump");
+    assert_eq!(ended(&renter, &unready, "not_started")["paid"], "0");
+    let shown = ended(&renter, &lost, "host_lost");
+    assert!(shown["paid"] == accrued && units(&accrued) >= units(&"0.0299".into()), "{shown}");
+    assert_eq!(before - renter.balance("USDC"), units(&shown["paid"]) + units(&shown["fees"]));
+    network.reconciled();
+}
+
+#[test]
+fn rent_reaches_the_stakers_and_a_supplier_who_wants_io() {
+    let network = Network::start(0);
+    let (supplier, renter, keeper) =
+        (network.user("supplier"), network.user("renter"), network.user("keeper"));
+    let device = supplier.register("host", "--stakers-share 25");
+    supplier.run("device price host 0.2 --paid-in-io --discounts 2h:50%");
+    let _worker = supplier.worker(&device, "--accept-empty-leases");
+    network.prove(&[&device]);
+
+    let cluster = book(&renter, &format!("--device {device} --hours 4 --commit"));
+    network.advance("1h");
+    let shown = renter.run(&format!("cluster stop {cluster}"));
+    // An hour at half price, and the discount on it forfeited.
+    assert!(
+        shown["deposit"] == "0.408"
+            && (units(&"0.199".into())..units(&"0.21".into())).contains(&units(&shown["paid"])),
+        "{shown}"
+    );
+
+    let lots = keeper.run("desk show");
+    let lot = |kind: &str| lots.as_array().unwrap().iter().find(|lot| lot["kind"] == kind).unwrap().clone();
+    assert_eq!(units(&lot("earnings")["amount"]) + units(&lot("rent")["amount"]), units(&shown["paid"]));
+    assert_eq!(units(&lot("rent")["amount"]) / 100, units(&shown["paid"]) / 100 / 4);
+
+    let (io, usdc) = (supplier.balance("IO"), supplier.balance("USDC"));
+    let part =
+        keeper.run(&format!("desk buy --lot {} --amount 0.05", text(&lot("earnings")["lot"])))[0].clone();
+    assert_eq!(supplier.balance("IO") - io, units(&part["io"]));
+    supplier.run("desk withdraw");
+    assert_eq!(supplier.balance("USDC") - usdc, units(&lot("earnings")["amount"]) - units(&part["amount"]));
+
+    let mut running = Process::spawn(keeper.command("desk buy --keeper --yes").env("RUST_LOG", "off"));
+    eventually("the keeper has emptied the desk", || keeper.run("desk show") == serde_json::json!([]));
+    assert!(running.interrupt().success());
+    network.advance("6h --jump");
+    let supply = network.reconciled();
+    assert!(units(&supply["burned"]) > 0 && units(&supply["staked"]) > units(&"200.09".into()), "{supply}");
+    assert_eq!(supplier.run("stake list")[0]["staked"], supply["staked"]);
+}
