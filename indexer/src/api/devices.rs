@@ -5,6 +5,7 @@ use ionet_client::api::{Page, Reliability};
 use ionet_client::economics::hours::{DAY, HOUR};
 use ionet_client::epoch::DeviceLine;
 use ionet_client::events::ListingChanged;
+use ionet_client::market::state::EndReason;
 use ionet_client::staking::state::{self, Holding, SlashCase};
 use serde::Deserialize;
 use sqlx::types::Text;

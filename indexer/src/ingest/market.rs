@@ -3,14 +3,13 @@
 
 use anyhow::Result;
 use ionet_client::events::*;
-use ionet_client::market::state::{Cluster, Lease, LotKind};
+use ionet_client::market::state::{Cluster, EndReason, Lease, LotKind};
 use ionet_client::staking::state::ACCOUNT_VERSION;
 use ionet_client::{Pubkey, Signature};
 use sqlx::types::Text;
 use sqlx::{query, query_scalar};
 
 use crate::database::{Connection, Packed, Total, pack, sortable};
-use crate::replies::EndReason;
 
 pub async fn token_changed(db: &mut Connection, event: &TokenChanged) -> Result<()> {
     query("INSERT INTO tokens (mint, state) VALUES ($1, $2) ON CONFLICT (mint) DO UPDATE SET state = $2")
@@ -128,7 +127,7 @@ pub async fn lease_changed(db: &mut Connection, event: &LeaseChanged, signature:
     )
     .bind(Text(stamp.account))
     .bind(status.end.map(|_| status.ended_at))
-    .bind(status.end.map(|reason| EndReason::from(reason).name()))
+    .bind(status.end.map(EndReason::name))
     .bind(decline_text)
     .bind((*action == LeaseAction::Closed).then_some(stamp.time))
     .bind(pack(&lease))

@@ -26,21 +26,6 @@ pub enum EndReason {
     NotStarted,
 }
 
-impl EndReason {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Stopped => "stopped",
-            Self::Expired => "expired",
-            Self::HostLost => "host_lost",
-            Self::Finished => "finished",
-            Self::Replaced => "replaced",
-            Self::Declined => "declined",
-            Self::Unready => "unready",
-            Self::NotStarted => "not_started",
-        }
-    }
-}
-
 impl From<state::EndReason> for EndReason {
     fn from(reason: state::EndReason) -> Self {
         match reason {

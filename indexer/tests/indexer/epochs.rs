@@ -1,0 +1,124 @@
+use ionet_client::Signer;
+use ionet_client::api::Page;
+use ionet_client::epoch::Verdict;
+use ionet_client::rewards::instructions::RootPostArgs;
+use ionet_indexer::replies::*;
+
+use crate::market::{CPU, PROVEN, Spec};
+use crate::world::{World, io, until};
+
+#[tokio::test]
+async fn an_hour_is_served_with_its_lines_paths_and_file() {
+    let world = World::start().await;
+    let (good, fake) = (world.supply(CPU).await, world.supply(Spec { name: "fake", ..CPU }).await);
+    let failed = Verdict::Failed { reason: "a wrong answer".into() };
+    let file = world.pass_hour(&[(&good, PROVEN), (&fake, failed)], None).await;
+    let (api, hash) = (&world.indexer.api, file.root().file_hash);
+    world.files.lock().unwrap().clear();
+
+    assert_eq!(api.epoch_file_hash(1).await.unwrap(), Some(hash));
+    assert_eq!(api.epoch_file(&hash).await.unwrap().0, file);
+    let owner = world.owner.pubkey();
+    assert_eq!(api.reward_proof(1, &owner).await.unwrap().map(|proof| proof.lifetime), Some(file.awarded));
+    assert_eq!(api.attestation(1, &good.address).await.unwrap().map(|leaf| leaf.proven_hour), Some(1));
+    assert_eq!(api.attestation(1, &fake.address).await.unwrap(), None);
+    assert_eq!(api.reward_proof(1, &world.renter.pubkey()).await.unwrap(), None);
+    assert_eq!(world.refusal(&format!("/v1/epochs/2/wallets/{owner}/proof")).await.0, 503);
+
+    let EpochDetail { epoch, lines: first } = world.get("/v1/epochs/1?limit=1").await;
+    assert_eq!((epoch.state, epoch.awarded), (EpochState::Matured, io(file.awarded)));
+    assert_eq!(epoch.verdicts, Some(Verdicts { proven: 1, failed: 1, ..Verdicts::default() }));
+    let rest = world.get::<EpochDetail>(&format!("/v1/epochs/1?cursor={}", first.next.unwrap())).await.lines;
+    let mut lines = [first.items, rest.items].concat();
+    lines.sort_by_key(|line| line.device_name.clone());
+    let seen: Vec<_> = lines.iter().map(|line| [&*line.device_name, &line.reason, &line.reward]).collect();
+    assert_eq!(seen, [["cpu", "earned", &io(file.awarded)], ["fake", "failed", "0"]]);
+    assert_eq!(lines[1].why, "It failed the proof: a wrong answer.");
+}
+
+#[tokio::test]
+async fn a_veto_cancels_its_hour_until_that_is_posted_again() {
+    let world = World::start().await;
+    let (host, api) = (world.supply(CPU).await, &world.indexer.api);
+    let file = world.end_hour(&[(&host, PROVEN)], None).await;
+    world.publish(&file);
+    world.post(&file).await;
+    world.sync().await;
+    assert_eq!(api.supply().await.unwrap().emitted, file.awarded);
+    assert_eq!(world.get::<EpochDetail>("/v1/epochs/1").await.epoch.state, EpochState::Pending);
+    assert!(api.attestation(1, &host.address).await.unwrap().is_some());
+
+    world
+        .send(&[world.client.root_veto(world.localnet.authority.pubkey(), file.root().file_hash)], &[])
+        .await;
+    world.mature().await;
+    world.sync().await;
+    let vetoed: EpochDetail = world.get("/v1/epochs/1").await;
+    assert_eq!((vetoed.epoch.state, vetoed.lines.items.len()), (EpochState::Vetoed, 0));
+    assert_eq!((api.supply().await.unwrap().emitted, api.epoch_file_hash(1).await.unwrap()), (0, None));
+    assert!(api.offers(&Default::default(), 10).await.unwrap().is_empty());
+    assert_eq!(world.refusal(&format!("/v1/epochs/1/devices/{}/attestation", host.address)).await.0, 503);
+    assert_eq!(world.get::<Wallet>(&format!("/v1/wallets/{}", world.owner.pubkey())).await.lifetime, "0");
+    assert!(world.books().await.ok);
+
+    let mut sighting = file.devices[0].sighting.clone();
+    sighting.verdict = Verdict::Failed { reason: "rechecked".into() };
+    let devices = vec![(sighting, file.devices[0].backing.clone())];
+    let corrected = ionet_client::epoch::EpochFile::compute(file.rules, devices, None).unwrap();
+    world.publish(&corrected);
+    world.post(&corrected).await;
+    world.sync().await;
+    assert_eq!(api.attestation(1, &host.address).await.unwrap(), None);
+    let states: Vec<_> =
+        world.get::<Page<Epoch>>("/v1/epochs").await.items.iter().map(|root| root.state).collect();
+    assert_eq!(states, [EpochState::Pending, EpochState::Vetoed]);
+}
+
+#[tokio::test]
+async fn a_missing_or_wrong_file_holds_up_no_event() {
+    let world = World::start().await;
+    let host = world.supply(CPU).await;
+    let file = world.end_hour(&[(&host, PROVEN)], None).await;
+    let hash = hex::encode(file.root().file_hash);
+    world.post(&file).await;
+    world.mature().await;
+    world.supply(Spec { name: "later", ..CPU }).await;
+    world.sync_events().await;
+    assert_eq!(world.get::<Network>("/v1/network").await.counts.devices, 2);
+    assert_eq!(world.get::<Health>("/healthz").await.missing_epoch_files, 1);
+
+    let mut forged = file.clone();
+    forged.wallets[0].lifetime += 1;
+    world.files.lock().unwrap().insert(hash.clone(), forged.encode());
+    until(async || world.indexer.pace.fault().is_some_and(|fault| fault.contains("hash is not the one")))
+        .await;
+    let attestation = format!("/v1/epochs/1/devices/{}/attestation", host.address);
+    for path in [&attestation, "/v1/offers"] {
+        let (status, error) = world.refusal(path).await;
+        assert_eq!((status, &*error.name), (503, "NotIndexed"));
+    }
+    assert_eq!(world.refusal(&format!("/v1/epoch-files/{hash}")).await.0, 404);
+
+    world.publish(&file);
+    world.sync().await;
+    assert_eq!(world.fetch(&attestation).await.status(), 200);
+}
+
+#[tokio::test]
+async fn a_file_that_contradicts_its_root_is_not_served_and_its_veto_ends_the_wait() {
+    let world = World::start().await;
+    let host = world.supply(CPU).await;
+    let file = world.end_hour(&[(&host, PROVEN)], None).await;
+    world.publish(&file);
+    let root = RootPostArgs { rewards_root: [1; 32], ..file.root() };
+    world.send(&[world.client.root_post(&[world.oracle.pubkey()], root)], &[]).await;
+    until(async || {
+        world.indexer.pace.fault().is_some_and(|fault| fault.contains("not the posted hour, roots"))
+    })
+    .await;
+    assert_eq!(world.refusal(&format!("/v1/epochs/1/wallets/{}/proof", world.owner.pubkey())).await.0, 503);
+
+    world.send(&[world.client.root_veto(world.localnet.authority.pubkey(), root.file_hash)], &[]).await;
+    world.sync().await;
+    assert_eq!(world.get::<Health>("/healthz").await.missing_epoch_files, 0);
+}

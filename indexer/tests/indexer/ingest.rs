@@ -1,0 +1,117 @@
+use ionet_client::economics::ONE_IO;
+use ionet_client::{Client, Deployment, ProgramIds, Pubkey, Signer};
+use ionet_indexer::{Config, Indexer};
+use solana_rpc_client_api::config::RpcSendTransactionConfig;
+use solana_transaction::Transaction;
+use tempfile::TempDir;
+
+use crate::market::{CPU, PROVEN, Spec};
+use crate::world::{World, config, until};
+
+/// Opening a database reads nothing from the chain, so nothing listens at this URL.
+fn client_of_mint(mint: u8) -> Client {
+    let deployment =
+        Deployment { programs: ProgramIds::default(), io_mint: Pubkey::new_from_array([mint; 32]) };
+    Client::new("http://127.0.0.1:0", deployment)
+}
+
+async fn staked(world: &World) -> u64 {
+    world.indexer.api.supply().await.unwrap().staked
+}
+
+#[tokio::test]
+async fn a_database_from_another_network_is_refused() {
+    let folder = TempDir::new().unwrap();
+    Indexer::new(client_of_mint(1), config(&folder)).await.unwrap();
+    let error = Indexer::new(client_of_mint(2), config(&folder)).await.err().unwrap();
+    assert!(error.to_string().contains("was made from another network"), "{error}");
+    Indexer::new(client_of_mint(1), config(&folder)).await.unwrap();
+}
+
+#[tokio::test]
+async fn another_scheme_is_refused_without_repeating_its_password() {
+    let folder = TempDir::new().unwrap();
+    for url in ["postgres://user:secret@127.0.0.1:0/index", "index.db", "sqlite://", "sqlite://:memory:"] {
+        let config = Config { database_url: url.into(), ..config(&folder) };
+        let error = format!("{:#}", Indexer::new(client_of_mint(1), config).await.err().unwrap());
+        assert!(error.contains("sqlite://PATH") && !error.contains("secret"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_restart_resumes_and_a_replay_changes_nothing() {
+    let mut world = World::start().await;
+    let host = world.supply(CPU).await;
+    world.pass_hour(&[(&host, PROVEN)], None).await;
+    world.claim(1).await;
+    world.rent(&host, world.localnet.usdc_mint, None).await;
+    world.clear_desk().await;
+    world.sync().await;
+    let before = world.indexer.api.supply().await.unwrap();
+
+    world.stop_indexer().await;
+    world.supply(Spec { name: "meanwhile", ..CPU }).await;
+    world.start_indexer().await;
+    world.sync().await;
+    let after = world.indexer.api.supply().await.unwrap();
+    assert_eq!((after.staked, after.burned), (before.staked + CPU.stake, before.burned));
+    let metrics = world.fetch("/metrics").await.text().await.unwrap();
+    assert!(metrics.contains("ionet_indexer_events_total{name=\"DeviceRegistered\"} 1\n"), "{metrics}");
+
+    world.stop_indexer().await;
+    world.doctor("DELETE FROM cursors").await;
+    world.start_indexer().await;
+    world.sync().await;
+    assert_eq!(world.indexer.api.supply().await.unwrap(), after);
+    assert!(world.books().await.ok);
+}
+
+#[tokio::test]
+async fn a_gap_stops_ingest_and_is_never_skipped() {
+    let mut world = World::start().await;
+    let (host, owner) = (world.supply(CPU).await, world.owner.pubkey());
+    world.sync().await;
+    world.stop_indexer().await;
+    let client = world.client.clone();
+    let add = |amount| [client.stake_add(owner, host.address, client.class("cpu"), amount * ONE_IO)];
+    // With the cursor past it, this transaction is as one that the node never listed.
+    let missed = world.send(&add(1), &[]).await;
+    world.send(&add(2), &[]).await;
+    sqlx::query("UPDATE cursors SET signature = $1 WHERE program = $2")
+        .bind(missed.to_string())
+        .bind(client.programs.staking.to_string())
+        .execute(&mut world.database().await)
+        .await
+        .unwrap();
+
+    world.start_indexer().await;
+    until(async || world.indexer.pace.fault().is_some()).await;
+    let (status, error) = world.refusal("/healthz").await;
+    assert_eq!(status, 503);
+    assert!(error.message.contains(&format!("account {} needs event 4", host.address)), "{error:?}");
+    assert_eq!(staked(&world).await, CPU.stake);
+    assert!(!world.books().await.ok);
+
+    world.doctor("DELETE FROM cursors").await;
+    world.sync().await;
+    assert_eq!(staked(&world).await, CPU.stake + 3 * ONE_IO);
+}
+
+#[tokio::test]
+async fn a_failed_transaction_changes_nothing() {
+    let world = World::start().await;
+    let (client, host, owner) = (&world.client, world.supply(CPU).await, world.owner.pubkey());
+    let add = |amount| client.stake_add(owner, host.address, client.class("cpu"), amount);
+    let blockhash = client.rpc().get_latest_blockhash().await.unwrap();
+    let emits_then_fails = [add(ONE_IO), add(u64::MAX)];
+    let transaction =
+        Transaction::new_signed_with_payer(&emits_then_fails, Some(&owner), &[&world.owner], blockhash);
+    let unchecked = RpcSendTransactionConfig { skip_preflight: true, ..Default::default() };
+    let signature = client.rpc().send_transaction_with_config(&transaction, unchecked).await.unwrap();
+    until(async || matches!(client.rpc().get_signature_status(&signature).await, Ok(Some(Err(_))))).await;
+
+    world.send(&[add(5 * ONE_IO)], &[]).await;
+    world.sync().await;
+    assert_eq!(staked(&world).await, CPU.stake + 5 * ONE_IO);
+    assert!(world.books().await.ok);
+}

@@ -1,0 +1,175 @@
+//! A local chain, a server for epoch files, and an indexer that reads both.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::routing::get;
+use ionet_client::api::{Api, ErrorDetail, ErrorReply, Reconciliation, VaultSum};
+use ionet_client::economics::{IO_DECIMALS, ONE_IO, decimal};
+use ionet_client::staking::state::Services;
+use ionet_client::{Client, Commitment, Instruction, Keypair, Pace, Signature, Signer};
+use ionet_indexer::{Config, Indexer};
+use ionet_localnet::{Grant, Localnet};
+use serde::de::DeserializeOwned;
+use sqlx::{Connection, SqliteConnection};
+use tempfile::TempDir;
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+
+const INTERVAL: Duration = Duration::from_millis(200);
+/// Only turns a hang into a failure.
+const GIVE_UP: Duration = Duration::from_secs(180);
+
+pub type Files = Arc<Mutex<HashMap<String, Vec<u8>>>>;
+
+pub struct World {
+    pub localnet: Localnet,
+    pub client: Client,
+    pub oracle: Keypair,
+    /// What the oracle's URL serves, by hash.
+    pub files: Files,
+    /// Owns the devices.
+    pub owner: Keypair,
+    pub renter: Keypair,
+    pub indexer: Running,
+    pub folder: TempDir,
+}
+
+pub struct Running {
+    pub url: String,
+    pub api: Api,
+    pub pace: Pace,
+    task: JoinHandle<anyhow::Result<()>>,
+}
+
+impl Running {
+    async fn start(client: &Client, folder: &TempDir) -> Self {
+        let indexer = Indexer::new(client.clone(), config(folder)).await.unwrap();
+        let ((listener, url), pace) = (listen().await, Pace::new(INTERVAL, CancellationToken::new()));
+        Self { api: Api::new(&url), url, task: tokio::spawn(indexer.run(listener, pace.clone())), pace }
+    }
+}
+
+pub fn config(folder: &TempDir) -> Config {
+    let database_url = format!("sqlite://{}", folder.path().join("new folder/index.db").display());
+    Config { database_url, commitment: Commitment::Confirmed }
+}
+
+pub fn io(amount: u64) -> String {
+    decimal::format(amount, IO_DECIMALS)
+}
+
+pub fn vault<'a>(books: &'a Reconciliation, kind: &str, symbol: &str) -> &'a VaultSum {
+    books.vaults.iter().find(|vault| vault.kind == kind && vault.symbol == symbol).unwrap()
+}
+
+pub async fn until(mut condition: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !condition().await {
+            tokio::time::sleep(INTERVAL).await;
+        }
+    };
+    tokio::time::timeout(GIVE_UP, wait).await.expect("it never happened");
+}
+
+async fn listen() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    (listener, url)
+}
+
+async fn serve_file(State(files): State<Files>, Path(hash): Path<String>) -> Result<Vec<u8>, StatusCode> {
+    files.lock().unwrap().get(&hash).cloned().ok_or(StatusCode::NOT_FOUND)
+}
+
+impl World {
+    pub async fn start() -> Self {
+        let (files, (listener, oracle_url)) = (Files::default(), listen().await);
+        let router = Router::new().route("/v1/epoch-files/{hash}", get(serve_file)).with_state(files.clone());
+        tokio::spawn(axum::serve(listener, router).into_future());
+
+        let (oracle, owner, renter) = (Keypair::new(), Keypair::new(), Keypair::new());
+        let services = Services { oracle_url, ..Services::default() };
+        let localnet = Localnet::start(oracle.pubkey(), services, None).await.unwrap();
+        let grant = Grant { lamports: 10_000_000_000, io: 100_000 * ONE_IO, usdc: 1_000_000_000 };
+        let wallets = [owner.pubkey(), renter.pubkey()];
+        tokio::try_join!(localnet.fund(&wallets[0], grant), localnet.fund(&wallets[1], grant)).unwrap();
+
+        let (client, folder) = (localnet.client.clone(), TempDir::new().unwrap());
+        let indexer = Running::start(&client, &folder).await;
+        Self { localnet, client, oracle, files, owner, renter, indexer, folder }
+    }
+
+    pub async fn stop_indexer(&mut self) {
+        self.indexer.pace.stop_token().cancel();
+        (&mut self.indexer.task).await.unwrap().unwrap();
+    }
+
+    pub async fn start_indexer(&mut self) {
+        self.indexer = Running::start(&self.client, &self.folder).await;
+    }
+
+    /// The authority pays, and everyone signs who must.
+    pub async fn send(&self, instructions: &[Instruction], others: &[&Keypair]) -> Signature {
+        let signers = [&[&self.oracle, &self.owner, &self.renter], others].concat();
+        self.client.send_all(instructions, &self.localnet.authority, &signers).await.unwrap()
+    }
+
+    pub async fn now(&self) -> i64 {
+        self.client.now().await.unwrap()
+    }
+
+    pub async fn skip(&self, seconds: u32) {
+        self.localnet.skip(seconds).await.unwrap();
+    }
+
+    /// Waits until everything so far is indexed.
+    pub async fn sync(&self) {
+        let pace = &self.indexer.pace;
+        let caught_up = tokio::time::timeout(GIVE_UP, pace.catch_up(self.now().await)).await;
+        caught_up.unwrap_or_else(|_| panic!("the indexer is stuck: {:?}", pace.fault()));
+    }
+
+    /// Waits until the events so far are indexed, with or without their epoch files.
+    pub async fn sync_events(&self) {
+        let slot = self.client.clock().await.unwrap().slot;
+        let indexed = async || {
+            let response = self.fetch("/healthz").await;
+            response.headers()["x-indexed-slot"].to_str().unwrap().parse::<u64>().unwrap()
+        };
+        until(async || indexed().await > slot).await;
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> T {
+        self.indexer.api.get(path, &()).await.unwrap()
+    }
+
+    pub async fn fetch(&self, path: &str) -> reqwest::Response {
+        reqwest::get(format!("{}{path}", self.indexer.url)).await.unwrap()
+    }
+
+    pub async fn refusal(&self, path: &str) -> (u16, ErrorDetail) {
+        let response = self.fetch(path).await;
+        let status = response.status().as_u16();
+        (status, response.json::<ErrorReply>().await.unwrap_or_else(|_| panic!("{path} gave {status}")).error)
+    }
+
+    pub async fn books(&self) -> Reconciliation {
+        self.indexer.api.reconciliation().await.unwrap()
+    }
+
+    pub async fn database(&self) -> SqliteConnection {
+        SqliteConnection::connect(&config(&self.folder).database_url).await.unwrap()
+    }
+
+    /// Edits the index behind the indexer's back.
+    pub async fn doctor(&self, sql: &'static str) {
+        let edited = sqlx::raw_sql(sql).execute(&mut self.database().await).await.unwrap();
+        assert!(edited.rows_affected() > 0, "`{sql}` changed nothing");
+    }
+}
