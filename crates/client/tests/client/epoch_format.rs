@@ -1,0 +1,88 @@
+use ionet_client::epoch::{EpochFile, EpochFileError, Reason, Verdict};
+use ionet_client::sha256;
+
+use crate::fleet::{earner, epoch};
+
+/// Written out field by field. The chain holds hashes of such files, so these bytes never change.
+fn version_one() -> Vec<u8> {
+    let reward = 433_789_954_337u64.to_le_bytes();
+    let stake = 20_000_000_000u64.to_le_bytes();
+    let price = 750_000u64.to_le_bytes();
+    let header: &[&[u8]] = &[b"IONETEPO", &[1, 0]];
+    let rules: &[&[u8]] =
+        &[&[0xaa; 32], &[1, 0, 0, 0], &[2, 1, 0, 0, 0, 0, 0, 0], &[0xbb; 32], &[0x1c, 0x25], &[0; 8]];
+    let totals: &[&[u8]] =
+        &[&[0; 32], &456_621_004_566u64.to_le_bytes(), &reward, &2_000u64.to_le_bytes(), &[0; 8]];
+    let one_entry: &[&[u8]] = &[&[1, 0, 0, 0]];
+    let hardware: &[&[u8]] = &[&[1; 32], &[101; 32], &[2, 0, 0, 0], b"t4", &[0], &[2], &[0xe8, 3, 0, 0]];
+    let terms: &[&[u8]] = &[&stake, &[1], &price, &price];
+    let verdict: &[&[u8]] = &[&[0], &5u64.to_le_bytes(), &6u64.to_le_bytes(), &[0xcc; 32]];
+    let backing: &[&[u8]] = &[&stake, &[0, 0], &[1, 0, 0, 0], &[101; 32], &1u128.to_le_bytes()];
+    let outcome: &[&[u8]] = &[&[1, 0, 0, 0], &[0], &reward, &[1, 0, 0, 0], &[0; 8], &reward];
+    let wallet: &[&[u8]] = &[&[101; 32], &reward, &reward];
+    [header, rules, totals, one_entry, hardware, terms, verdict, backing, outcome, one_entry, wallet]
+        .concat()
+        .concat()
+}
+
+#[test]
+fn version_one_has_fixed_bytes() {
+    let file = epoch(1, vec![earner(1, 2)], None);
+    assert_eq!(hex::encode(file.encode()), hex::encode(version_one()));
+    assert_eq!(EpochFile::decode(&version_one()), Ok(file));
+}
+
+#[test]
+fn verdicts_and_reasons_keep_their_tags() {
+    let verdicts =
+        [Verdict::Rented, Verdict::Failed { reason: "a".into() }, Verdict::Absent { reason: "b".into() }];
+    assert_eq!(borsh::to_vec(&verdicts).unwrap(), b"\x01\x02\x01\0\0\0a\x03\x01\0\0\0b");
+    use Reason::*;
+    let reasons = [Earned, Rented, Failed, Absent, Understaked, Unlisted, AboveCeiling];
+    assert_eq!(borsh::to_vec(&reasons).unwrap(), [0, 1, 2, 3, 4, 5, 6]);
+}
+
+#[test]
+fn a_file_that_is_cut_short_or_runs_on_is_refused() {
+    let bytes = version_one();
+    for length in 0..bytes.len() {
+        let expected = if length < 8 { EpochFileError::NotAnEpochFile } else { EpochFileError::Damaged };
+        assert_eq!(EpochFile::decode(&bytes[..length]), Err(expected), "{length} bytes");
+    }
+    assert_eq!(EpochFile::decode(&[bytes, vec![0]].concat()), Err(EpochFileError::Damaged));
+}
+
+#[test]
+fn a_later_version_is_named() {
+    let mut bytes = version_one();
+    bytes[8] = 2;
+    assert_eq!(EpochFile::decode(&bytes), Err(EpochFileError::UnknownVersion(2)));
+}
+
+#[test]
+fn a_change_to_any_byte_is_noticed() {
+    let (bytes, hash) = (version_one(), sha256(&version_one()));
+    let original = EpochFile::decode_checked(&bytes, &hash).unwrap();
+    for at in 0..bytes.len() {
+        let mut damaged = bytes.clone();
+        damaged[at] ^= 0xff;
+        assert_eq!(EpochFile::decode_checked(&damaged, &hash), Err(EpochFileError::WrongHash));
+        assert_ne!(EpochFile::decode(&damaged).as_ref(), Ok(&original), "byte {at}");
+    }
+}
+
+#[test]
+fn lines_that_lookups_would_misread_are_refused() {
+    let damages: [fn(&mut EpochFile); 5] = [
+        |file| file.devices.reverse(),
+        |file| file.wallets.reverse(),
+        |file| file.devices[1] = file.devices[0].clone(),
+        |file| file.wallets[1] = file.wallets[0],
+        |file| file.devices[0].holder_rewards.clear(),
+    ];
+    for damage in damages {
+        let mut file = epoch(1, vec![earner(1, 1), earner(2, 1)], None);
+        damage(&mut file);
+        assert_eq!(EpochFile::decode(&file.encode()), Err(EpochFileError::Damaged));
+    }
+}

@@ -1,0 +1,7 @@
+//! The parts of the SDK that need no chain.
+
+mod epoch_format;
+mod epoch_rewards;
+mod events;
+mod fleet;
+mod hardware;
