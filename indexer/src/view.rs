@@ -36,8 +36,9 @@ pub struct Chain {
 impl View {
     /// `None` until the first pass has read all events.
     pub async fn open(database: &Database) -> Result<Option<Self>> {
+        type Row = (i64, i64, Text<u64>, Text<u64>, Packed<NetworkChanged>);
         let mut db = database.readers.begin().await?;
-        let row: Option<(i64, i64, Text<u64>, Text<u64>, Packed<NetworkChanged>)> = query_as(
+        let row: Option<Row> = query_as(
             "SELECT slot, chain_time, io_supply, emission_vault, state FROM progress CROSS JOIN network",
         )
         .fetch_optional(&mut *db)

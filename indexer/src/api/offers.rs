@@ -16,6 +16,9 @@ use crate::view::{Chain, View};
 
 const CANDIDATES_PER_READ: u16 = 256;
 
+/// A listing, its device, and the hour of the proof that the root vouches for.
+type Candidate = (Packed<ListingChanged>, Packed<Device>, i64);
+
 /// The devices that can be reserved now, cheapest first.
 #[utoipa::path(get, path = "/v1/offers", params(OfferQuery),
     responses((status = OK, description = "A page of offers", body = Page<Offer>)))]
@@ -84,7 +87,7 @@ impl Filter {
         db: &mut Connection,
         hour: u32,
         after: &Ranked<u64>,
-    ) -> sqlx::Result<Vec<(Packed<ListingChanged>, Packed<Device>, i64)>> {
+    ) -> sqlx::Result<Vec<Candidate>> {
         query_as(
             "SELECT listings.state, devices.state, epoch_lines.attested_proven_hour
              FROM listings
