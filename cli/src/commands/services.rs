@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use clap::Args;
 use ionet_client::staking::state::{Device, HardwareClass, ProcessorKind};
-use ionet_client::{Client, Commitment, Pace, Pubkey, hardware};
+use ionet_client::{Client, Commitment, Pace, Pubkey, Signer, hardware};
 use ionet_oracle::Timing;
 use ionet_proof::{ImpostorProver, Prover, ReferenceProver};
 use ionet_worker::inventory::Inventory;
@@ -48,7 +48,7 @@ pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
 
 #[derive(Args)]
 pub struct Worker {
-    /// It signs with --keypair, or else with the key that `device register` made in the home folder
+    /// It signs with the key that `device register` made in the home folder, or else with --keypair
     #[arg(long, value_parser = values::address)]
     device: Pubkey,
     /// Take leases and bill for them although no job runs. Otherwise each is declined
@@ -87,9 +87,10 @@ impl Worker {
             (true, true) => Arc::new(ImpostorProver),
             (true, false) => return Err(invalid("--impostor works only against `ionet localnet`")),
         };
-        let key_path =
-            context.globals.keypair.clone().unwrap_or_else(|| worker_key_path(&context.home(), &self.device));
-        let key = Arc::new(files::read_key(&key_path)?);
+        let registered = client.fetch::<Device>(&self.device).await?.worker;
+        let made_here = files::read_key(&worker_key_path(&context.home(), &self.device)).ok();
+        let key =
+            Arc::new(made_here.filter(|key| key.pubkey() == registered).map_or_else(|| context.key(), Ok)?);
         let config = ionet_worker::Config {
             device: self.device,
             key,

@@ -131,7 +131,7 @@ impl User {
 
     pub fn worker(&self, device: &str, options: &str) -> Process {
         let mut command = self.command(format!("worker --device {device} {options}").trim());
-        Process::spawn(command.env_remove("IONET_KEYPAIR").env("RUST_LOG", "off"))
+        Process::spawn(command.env("RUST_LOG", "off"))
     }
 }
 

@@ -17,7 +17,7 @@ pub enum ClientError {
     #[error("cannot reach the RPC node at {url}; check the URL and that the node is up")]
     RpcUnreachable { url: String },
     #[error("the RPC node answered with an error: {0}")]
-    Rpc(Box<RpcError>),
+    Rpc(String),
     #[error("the RPC node does not have transaction {0} yet; try again")]
     TransactionUnavailable(Signature),
     #[error("cannot reach the API at {url}; check that the indexer is up")]
@@ -69,12 +69,14 @@ impl ClientError {
     }
 
     pub(crate) fn from_rpc(url: &str, error: RpcError) -> Self {
+        let unreachable = || Self::RpcUnreachable { url: without_secrets(url) };
         match error.kind() {
-            ErrorKind::Io(_) => Self::RpcUnreachable { url: without_secrets(url) },
-            ErrorKind::Reqwest(cause) if cause.status().is_none() => {
-                Self::RpcUnreachable { url: without_secrets(url) }
+            ErrorKind::Io(_) => unreachable(),
+            // Its own message would repeat the whole URL.
+            ErrorKind::Reqwest(cause) => {
+                cause.status().map_or_else(unreachable, |status| Self::Rpc(status.to_string()))
             }
-            _ => Self::Rpc(Box::new(error)),
+            _ => Self::Rpc(error.to_string()),
         }
     }
 

@@ -66,8 +66,14 @@ impl Api {
         struct Epoch {
             #[serde(with = "hex")]
             file_hash: [u8; 32],
+            vetoed_at: Option<i64>,
         }
-        Ok(found(self.get::<Epoch>(&format!("/v1/epochs/{hour}"), &()).await)?.map(|epoch| epoch.file_hash))
+        #[derive(serde::Deserialize)]
+        struct Detail {
+            epoch: Epoch,
+        }
+        let detail = found(self.get::<Detail>(&format!("/v1/epochs/{hour}"), &()).await)?;
+        Ok(detail.and_then(|Detail { epoch }| epoch.vetoed_at.is_none().then_some(epoch.file_hash)))
     }
 
     /// The file with this hash, and its bytes. The server is not trusted: the hash is checked.

@@ -51,6 +51,7 @@ struct Meta {
     err: Option<serde_json::Value>,
     inner_instructions: Option<Vec<InnerGroup>>,
     loaded_addresses: Option<Loaded>,
+    log_messages: Option<Vec<String>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -131,14 +132,40 @@ impl Client {
 
     /// A node that lacks the transaction gives an error: it may only be lagging, so never skip it.
     pub async fn transaction(&self, signature: Signature) -> Result<Transaction> {
+        self.decode(signature, self.fetch_transaction(signature).await?)
+    }
+
+    /// The events of a transaction that has just been confirmed.
+    pub async fn events_of(&self, signature: Signature) -> Result<Vec<Event>> {
+        Ok(self.decode(signature, self.fetch_confirmed(signature).await?)?.events)
+    }
+
+    pub(super) async fn logs_of(&self, signature: Signature) -> Result<Vec<String>> {
+        Ok(self.fetch_confirmed(signature).await?.meta.log_messages.unwrap_or_default())
+    }
+
+    /// A node may list a transaction a moment after it has confirmed it.
+    async fn fetch_confirmed(&self, signature: Signature) -> Result<Fetched> {
+        let client = self.with_commitment(Commitment::Confirmed);
+        let fetch = || client.fetch_transaction(signature);
+        let is_late = |error: &ClientError| matches!(error, ClientError::TransactionUnavailable(_));
+        fetch.retry(super::sender::patiently()).when(is_late).await
+    }
+
+    async fn fetch_transaction(&self, signature: Signature) -> Result<Fetched> {
         let commitment = self.commitment.config().commitment;
         let options =
             json!({"encoding": "json", "commitment": commitment, "maxSupportedTransactionVersion": 1});
         let reply = self.rpc.send(RpcRequest::GetTransaction, json!([signature.to_string(), options])).await;
-        let incomplete = || ClientError::TransactionUnavailable(signature);
-        let Fetched { slot, transaction, meta } =
-            self.checked::<Option<Fetched>>(reply)?.ok_or_else(incomplete)?;
+        self.checked::<Option<Fetched>>(reply)?.ok_or(ClientError::TransactionUnavailable(signature))
+    }
 
+    fn decode(
+        &self,
+        signature: Signature,
+        Fetched { slot, transaction, meta }: Fetched,
+    ) -> Result<Transaction> {
+        let incomplete = || ClientError::TransactionUnavailable(signature);
         let loaded = meta.loaded_addresses.unwrap_or_default();
         let keys = [transaction.message.account_keys, loaded.writable, loaded.readonly].concat();
         let groups = meta.inner_instructions.filter(|_| meta.err.is_none()).unwrap_or_default();
@@ -150,13 +177,6 @@ impl Client {
             events.extend(Event::decode(&self.programs, &program, &data)?);
         }
         Ok(Transaction { signature, slot, events })
-    }
-
-    /// The events of a transaction that has just been confirmed, which a node may list a moment late.
-    pub async fn events_of(&self, signature: Signature) -> Result<Vec<Event>> {
-        let fetch = || self.transaction(signature);
-        let is_late = |error: &ClientError| matches!(error, ClientError::TransactionUnavailable(_));
-        Ok(fetch.retry(super::sender::patiently()).when(is_late).await?.events)
     }
 
     fn is_settled(&self, level: Option<Level>) -> bool {

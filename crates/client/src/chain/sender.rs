@@ -67,9 +67,10 @@ impl Client {
                 .await
                 .map_err(|_| ClientError::OutcomeUnknown(signature))?;
             if let Some(status) = landed {
-                return status.err.map_or(Ok(signature), |error| {
-                    Err(ClientError::from_transaction(fee_payer, error, &[]))
-                });
+                let Some(error) = status.err else { return Ok(signature) };
+                // The state changed after the simulation. Only the logs name the framework's errors.
+                let logs = self.logs_of(signature).await.unwrap_or_default();
+                return Err(ClientError::from_transaction(fee_payer, error, &logs));
             }
         }
         Err(ClientError::TransactionFailed(format!("it expired {SIGNINGS} times without reaching a block")))
