@@ -1,6 +1,7 @@
 //! The project's chores: `cargo xtask --help`.
 
 mod bench;
+mod plot;
 mod programs;
 mod toolchain;
 
@@ -24,6 +25,8 @@ enum Task {
     },
     /// Prints a table and, as its last line, one JSON object of figures.
     Bench { name: bench::Name },
+    /// Draws the emission schedule for the docs.
+    Plot,
 }
 
 fn main() -> Result<()> {
@@ -32,5 +35,6 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Programs { check, skip_idl } => programs::run(&shell, check, skip_idl),
         Task::Bench { name } => bench::run(&shell, name),
+        Task::Plot => plot::run(&shell),
     }
 }
