@@ -6,4 +6,5 @@ mod harness;
 mod offline;
 mod refusals;
 mod renting;
+mod sdk;
 mod staking;

@@ -143,7 +143,7 @@ impl Book {
             return Err(failure("InsufficientFunds", message));
         }
         context.confirm(&format!(
-            "{} nodes for {} hours at ${} an hour: {} + {} in fees = {} into escrow.\n\
+            "Nodes: {}. Hours: {}. At ${} an hour, that is {} + {} in fees = {} into escrow.\n\
              You are billed by the second, and the rest is refunded. No job runs on the nodes yet.",
             request.devices.len(),
             request.hours,
