@@ -79,3 +79,22 @@ async fn replies_name_their_slot_and_any_page_may_read_them() {
     let h100 = network.classes.iter().find(|class| class.name == "h100").unwrap();
     assert_eq!([&h100.multiplier, &h100.stake_per_processor], ["10", "2000"]);
 }
+
+#[tokio::test]
+async fn the_root_is_the_app_or_says_how_to_get_it() {
+    let world = World::start().await;
+    for missing in ["/v1", "/assets/missing.js", "/%2e%2e/Cargo.toml"] {
+        assert_eq!(world.refusal(missing).await.0, 404, "{missing}");
+    }
+    let root = world.fetch("/").await;
+    let Ok(built) = std::fs::read_to_string(concat!(env!("OUT_DIR"), "/site/index.html")) else {
+        assert!(root.text().await.unwrap().contains("install Node.js"));
+        return;
+    };
+    let policy = root.headers()["content-security-policy"].to_str().unwrap();
+    assert!(policy.contains("default-src 'none'") && !policy.contains("unsafe"), "{policy}");
+    assert_eq!(root.text().await.unwrap(), built);
+    assert_eq!(world.fetch("/devices/anything").await.text().await.unwrap(), built);
+    let script = built.split('"').find(|text| text.starts_with("/assets/") && text.ends_with(".js")).unwrap();
+    assert_eq!(world.fetch(script).await.headers()["content-type"], "text/javascript");
+}
