@@ -70,7 +70,7 @@ impl Toolchain {
             shell,
             "cargo rustc --locked --release --package {package} --lib --crate-type cdylib --target {target}
              --target-dir target/programs -Zjson-target-spec -Zbuild-std=std,panic_abort
-             -Zbuild-std-features=compiler-builtins-mem"
+             -Zbuild-std-features=compiler-builtins-mem -- -Ccodegen-units=1"
         )
         .env("RUSTC_BOOTSTRAP", "1")
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", self.library())

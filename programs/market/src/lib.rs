@@ -91,7 +91,8 @@ pub mod ionet_market {
     }
 
     /// The renter or delegate reserves a device until `term_seconds` after the cluster's start.
-    /// Only a replacement may have a term shorter than the cluster's.
+    /// Only a replacement may have a term shorter than the cluster's. For a delegate, the price
+    /// must be within the ceiling before any discount.
     pub fn lease_reserve(ctx: Context<LeaseReserve>, term_seconds: u32) -> Result<()> {
         LeaseReserve::handle(ctx, term_seconds)
     }

@@ -85,6 +85,8 @@ pub struct Claimant {
     pub wallet: Pubkey,
     /// The token account that claims pay.
     pub destination: Pubkey,
+    /// Who owned that account when it was chosen. A claim stops if it has changed hands.
+    pub payee: Pubkey,
     pub sequence: u64,
     pub claimed: u64,
     pub reserved: [u8; 32],

@@ -4,6 +4,7 @@
 
 use anchor_lang::prelude::*;
 
+pub mod emit;
 pub mod error;
 pub mod events;
 pub mod instructions;

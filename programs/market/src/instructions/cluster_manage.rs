@@ -29,7 +29,9 @@ impl ClusterManage<'_> {
             return Ok(());
         }
         let now = now()?;
-        let wish = cluster.is_controlled_by(signer.key).then_some(EndReason::Stopped);
+        let expired = cluster.expires_at().is_some_and(|expiry| now >= expiry);
+        let cause = if expired { EndReason::Expired } else { EndReason::Stopped };
+        let wish = cluster.is_controlled_by(signer.key).then_some(cause);
         let reason = cluster.lapse(now).or(wish).ok_or(MarketError::NotRenterOrDelegate)?;
         cluster.end(reason, now);
         let event = ClusterChanged::record(ClusterAction::Stopped, 0, cluster, now)?;

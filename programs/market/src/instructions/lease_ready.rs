@@ -23,10 +23,7 @@ impl LeaseReady<'_> {
     pub fn handle(ctx: Context<Self>) -> Result<()> {
         let Self { cluster, lease, .. } = ctx.accounts;
         let now = now()?;
-        require!(lease.status.ready_at == 0, MarketError::AlreadyReady);
-        cluster.require_not_ended()?;
-        require!(lease.cutoff(cluster).is_none_or(|(cutoff, _)| now < cutoff), MarketError::LeaseEnded);
-        require!(now <= lease.terms.ready_deadline, MarketError::DeadlinePassed);
+        lease.require_awaits_worker(cluster, now)?;
 
         lease.status.ready_at = now;
         if cluster.started_at().is_none() {

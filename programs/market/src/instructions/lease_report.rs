@@ -1,4 +1,5 @@
 use anchor_lang::prelude::*;
+use ionet_staking::emit::emit_cheaply;
 use ionet_staking::state::{Device, now};
 
 use crate::error::MarketError;
@@ -12,8 +13,9 @@ const MAX_REASON_BYTES: usize = 128;
 #[derive(Accounts)]
 pub struct LeaseReport<'info> {
     pub worker: Signer<'info>,
-    #[account(has_one = worker @ MarketError::NotWorker)]
-    pub device: Box<Account<'info, Device>>,
+    /// CHECK: the lease names it. Decoding all of it would add a tenth to a checkpoint's cost.
+    #[account(constraint = Device::worker_of(&device) == Some(worker.key()) @ MarketError::NotWorker)]
+    pub device: UncheckedAccount<'info>,
     pub cluster: Box<Account<'info, Cluster>>,
     #[account(mut, has_one = cluster @ MarketError::WrongCluster, has_one = device @ MarketError::WrongDevice)]
     pub lease: Box<Account<'info, Lease>>,
@@ -27,31 +29,23 @@ impl LeaseReport<'_> {
     }
 
     pub fn finish(ctx: Context<Self>, report: Report, exit_status: i32) -> Result<()> {
-        let Self { cluster, lease, .. } = ctx.accounts;
         let now = now()?;
-        let billed_seconds = lease.checkpoint(cluster, &report, now)?;
-        // If a stop or the expiry came first, that stays the reason.
-        let ended_at = lease.status.metered_to;
-        if lease.cutoff(cluster).is_some_and(|(cutoff, _)| ended_at < cutoff) {
-            lease.end(EndReason::Finished, ended_at);
-        }
-        lease.status.exit_status = exit_status;
+        let billed_seconds = ctx.accounts.lease.finish(&ctx.accounts.cluster, &report, exit_status, now)?;
         Self::announce(ctx, LeaseAction::Finished { billed_seconds, receipts: report.receipts }, now)
     }
 
     pub fn decline(ctx: Context<Self>, reason: String) -> Result<()> {
-        let (lease, now) = (&mut ctx.accounts.lease, now()?);
+        let Self { cluster, lease, .. } = ctx.accounts;
+        let now = now()?;
         let printable = !reason.chars().any(char::is_control);
         require!(printable && (1..=MAX_REASON_BYTES).contains(&reason.len()), MarketError::InvalidReason);
-        require!(lease.status.ready_at == 0, MarketError::AlreadyReady);
-        require!(lease.status.end.is_none(), MarketError::LeaseEnded);
-        require!(now <= lease.terms.ready_deadline, MarketError::DeadlinePassed);
+        lease.require_awaits_worker(cluster, now)?;
         lease.end(EndReason::Declined, now);
         Self::announce(ctx, LeaseAction::Declined { reason }, now)
     }
 
     fn announce(ctx: Context<Self>, action: LeaseAction, now: i64) -> Result<()> {
-        emit_cpi!(LeaseChanged::record(action, &mut ctx.accounts.lease, now));
-        Ok(())
+        let event = LeaseChanged::record(action, &mut ctx.accounts.lease, now);
+        emit_cheaply(&event, crate::ID, &ctx.accounts.event_authority, crate::EVENT_AUTHORITY_AND_BUMP.1)
     }
 }

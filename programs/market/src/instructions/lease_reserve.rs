@@ -96,7 +96,7 @@ impl LeaseReserve<'_> {
 
     /// The lease's terms, the seconds to fund, and the token price to fund them at.
     fn agree(&self, term_seconds: u32, now: i64) -> Result<(LeaseTerms, u32, Quote)> {
-        let Self { network, cluster, token, price, device, listing, .. } = self;
+        let Self { signer, network, cluster, token, price, device, listing, .. } = self;
         let (order, offer) = (&cluster.order, &listing.terms);
         let (start, ready_deadline, quote) = match cluster.started_at() {
             None => {
@@ -117,7 +117,9 @@ impl LeaseReserve<'_> {
         let committed = order.committed_hours.saturating_mul(HOUR).min(term_seconds).saturating_sub(elapsed);
         let discount = offer.discount(committed);
         let price = MicroUsd(offer.price).less_floor(discount).or_overflow()?;
-        require!(price.0 <= order.max_price, MarketError::AboveCeiling);
+        // A stop forfeits the discount, so a delegate could pay its own device the full price.
+        let highest = if signer.key() == cluster.renter { price.0 } else { offer.price };
+        require!(highest <= order.max_price, MarketError::AboveCeiling);
         let terms = LeaseTerms {
             hourly: price.times(device.processors.into()).or_overflow()?.0,
             discount_bps: discount.0,

@@ -23,8 +23,11 @@ pub struct LeaseBooks<'info> {
 }
 
 impl LeaseBooks<'_> {
-    /// Settles, and returns the listing's event if that freed the device.
-    fn settle(&mut self, now: i64) -> Result<Option<ListingChanged>> {
+    /// Stops the lease if that is the action, settles, and returns the listing's event if that freed the device.
+    fn settle(&mut self, action: &LeaseAction, now: i64) -> Result<Option<ListingChanged>> {
+        if *action == LeaseAction::Stopped {
+            self.lease.stop(&mut self.cluster, now);
+        }
         let share = open_pool(&self.device, now)?.map_or(Bps(0), |device| device.share.at(now));
         if !self.lease.settle(&mut self.cluster, share, now).or_overflow()? {
             return Ok(None);
@@ -64,9 +67,9 @@ pub struct LeaseStop<'info> {
 macro_rules! settle_and_announce {
     ($ctx:ident, $action:expr, $now:expr) => {{
         let ctx = $ctx;
-        let before = ctx.accounts.books.lease.status;
-        let freed = ctx.accounts.books.settle($now)?;
-        if ctx.accounts.books.lease.status != before {
+        let before = (ctx.accounts.books.lease.status, ctx.accounts.books.cluster.status);
+        let freed = ctx.accounts.books.settle(&$action, $now)?;
+        if (ctx.accounts.books.lease.status, ctx.accounts.books.cluster.status) != before {
             emit_cpi!(LeaseChanged::record($action, &mut ctx.accounts.books.lease, $now));
             emit_cpi!(ClusterChanged::record(
                 ClusterAction::Lease,
@@ -91,8 +94,7 @@ impl LeaseSettle<'_> {
 
 impl LeaseStop<'_> {
     pub fn handle(ctx: Context<Self>) -> Result<()> {
-        let (books, now) = (&mut ctx.accounts.books, now()?);
-        books.lease.stop(&mut books.cluster, now);
+        let now = now()?;
         settle_and_announce!(ctx, LeaseAction::Stopped, now)
     }
 }

@@ -15,14 +15,13 @@ use crate::state::*;
 const MAX_DECIMALS: u8 = 18;
 
 /// Extensions that leave a plain transfer as it is. Any other is refused, future ones included.
-const HARMLESS: [ExtensionType; 7] = [
+const HARMLESS: [ExtensionType; 6] = [
     ExtensionType::MetadataPointer,
     ExtensionType::TokenMetadata,
     ExtensionType::GroupPointer,
     ExtensionType::TokenGroup,
     ExtensionType::GroupMemberPointer,
     ExtensionType::TokenGroupMember,
-    ExtensionType::ConfidentialTransferMint,
 ];
 
 #[event_cpi]

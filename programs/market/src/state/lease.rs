@@ -138,9 +138,15 @@ impl Lease {
 
     /// Whether the worker can still report ready or decline.
     pub fn awaits_worker(&self, cluster: &Cluster, now: i64) -> bool {
-        let open =
-            cluster.status.end.is_none() && self.cutoff(cluster).is_none_or(|(cutoff, _)| now < cutoff);
-        open && self.status.ready_at == 0 && now <= self.terms.ready_deadline
+        self.require_awaits_worker(cluster, now).is_ok()
+    }
+
+    pub(crate) fn require_awaits_worker(&self, cluster: &Cluster, now: i64) -> Result<()> {
+        require!(self.status.ready_at == 0, MarketError::AlreadyReady);
+        cluster.require_not_ended()?;
+        require!(self.cutoff(cluster).is_none_or(|(cutoff, _)| now < cutoff), MarketError::LeaseEnded);
+        require!(now <= self.terms.ready_deadline, MarketError::DeadlinePassed);
+        Ok(())
     }
 
     /// Whether the device is serving this lease at `now`.
@@ -150,12 +156,28 @@ impl Lease {
 
     /// Applies a report and returns the seconds billed for it.
     pub fn checkpoint(&mut self, cluster: &Cluster, report: &Report, now: i64) -> Result<u32> {
+        // It must be later than the last, or a repeat would count its inferences twice.
+        self.bill(cluster, report, after(self.status.metered_to, 1), now)
+    }
+
+    /// Applies the last report, which may fall in the same second as the one before.
+    pub fn finish(&mut self, cluster: &Cluster, report: &Report, exit_status: i32, now: i64) -> Result<u32> {
+        let billed = self.bill(cluster, report, self.status.metered_to, now)?;
+        // If a stop or the expiry came first, that stays the reason.
+        let ended_at = self.status.metered_to;
+        if self.cutoff(cluster).is_some_and(|(cutoff, _)| ended_at < cutoff) {
+            self.end(EndReason::Finished, ended_at);
+        }
+        self.status.exit_status = exit_status;
+        Ok(billed)
+    }
+
+    fn bill(&mut self, cluster: &Cluster, report: &Report, earliest: i64, now: i64) -> Result<u32> {
         let (from, (cutoff, _)) =
             self.metered_from(cluster).zip(self.cutoff(cluster)).ok_or(MarketError::NotRunning)?;
         let too_late = self.status.sealed || Self::is_past_billing(cluster, from, cutoff, now);
         require!(!too_late, MarketError::CheckpointTooLate);
-        let is_new = report.through >= from && report.through > self.status.metered_to;
-        require!(is_new && report.through <= now, MarketError::InvalidCheckpointTime);
+        require!((from.max(earliest)..=now).contains(&report.through), MarketError::InvalidCheckpointTime);
         require!(report.seconds <= seconds_between(from, report.through), MarketError::ExceedsElapsed);
 
         // The gap runs to the chain's time, not the report's, so that silence cannot be backdated.

@@ -28,6 +28,7 @@ impl ClaimantOpen<'_> {
         }
         claimant.version = ACCOUNT_VERSION;
         claimant.wallet = wallet.key();
+        claimant.payee = wallet.key();
         claimant.destination = get_associated_token_address(wallet.key, &network.io_mint);
         let event = PayoutChanged::record(claimant, now()?);
         emit_cpi!(event);

@@ -24,6 +24,7 @@ pub struct PayoutSet<'info> {
 impl PayoutSet<'_> {
     pub fn handle(ctx: Context<Self>) -> Result<()> {
         ctx.accounts.claimant.destination = ctx.accounts.destination.key();
+        ctx.accounts.claimant.payee = ctx.accounts.destination.owner;
         let event = PayoutChanged::record(&mut ctx.accounts.claimant, now()?);
         emit_cpi!(event);
         Ok(())

@@ -2,6 +2,7 @@ use anchor_lang::prelude::*;
 use anchor_spl::token::{self, Token, Transfer};
 use ionet_economics::Checked;
 use ionet_economics::merkle::{Hash, reward_leaf};
+use ionet_staking::emit::emit_cheaply;
 use ionet_staking::error::OrOverflow;
 use ionet_staking::state::{Stamp, now};
 
@@ -9,6 +10,9 @@ use crate::error::RewardsError;
 use crate::events::RewardClaimed;
 use crate::seeds;
 use crate::state::{Claimant, Distributor, require_path};
+
+/// Where a token account holds its owner. Reading that alone is cheaper than unpacking it.
+const TOKEN_ACCOUNT_OWNER: core::ops::Range<usize> = 32..64;
 
 #[event_cpi]
 #[derive(Accounts)]
@@ -42,6 +46,9 @@ impl RewardClaim<'_> {
             return Ok(());
         }
 
+        let owner =
+            ctx.accounts.destination.try_borrow_data()?.get(TOKEN_ACCOUNT_OWNER).map(Pubkey::try_from);
+        require!(matches!(owner, Some(Ok(owner)) if owner == claimant.payee), RewardsError::WrongDestination);
         // Whatever a dishonest root says, it cannot reach tokens that the schedule has not released.
         let awarded = distributor.matured(now).next().map_or(0, |newest| newest.awarded);
         distributor.claimed = distributor.claimed.plus(amount).or_overflow()?;
@@ -58,7 +65,6 @@ impl RewardClaim<'_> {
         token::transfer(CpiContext::new_with_signer(token::ID, accounts, &[&seeds]), amount)?;
         let stamp = Stamp::next(claimant.key(), &mut claimant.sequence, now);
         let event = RewardClaimed { stamp, wallet: claimant.wallet, amount, claimed: lifetime };
-        emit_cpi!(event);
-        Ok(())
+        emit_cheaply(&event, crate::ID, &ctx.accounts.event_authority, crate::EVENT_AUTHORITY_AND_BUMP.1)
     }
 }

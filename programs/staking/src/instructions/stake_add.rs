@@ -1,8 +1,9 @@
 use anchor_lang::prelude::*;
 use anchor_spl::token::{Token, TokenAccount};
 use ionet_economics::Checked;
-use ionet_economics::stake::MIN_POSITION;
+use ionet_economics::stake::{MIN_POSITION, MIN_SHARES};
 
+use crate::emit::emit_cheaply;
 use crate::error::{OrOverflow, StakingError};
 use crate::events::{StakeAction, StakeChanged};
 use crate::state::*;
@@ -39,6 +40,7 @@ impl StakeAdd<'_> {
         let mut stake = device.stake.at(now)?;
         let shares = stake.active.deposit(amount).or_overflow()?;
         position.holding.shares = position.holding.shares.plus(shares).or_overflow()?;
+        require!(position.holding.shares >= MIN_SHARES, StakingError::PositionTooSmall);
         if holder.key() == device.owner {
             device.stake.owner_shares = position.holding.shares;
         } else {
@@ -51,7 +53,6 @@ impl StakeAdd<'_> {
         device.stake.store(stake);
 
         let event = StakeChanged::record(StakeAction::Added, amount, device, position, now);
-        emit_cpi!(event);
-        Ok(())
+        emit_cheaply(&event, crate::ID, &ctx.accounts.event_authority, crate::EVENT_AUTHORITY_AND_BUMP.1)
     }
 }

@@ -1,7 +1,7 @@
 use anchor_lang::prelude::*;
 use ionet_economics::Checked;
 use ionet_economics::hours::after;
-use ionet_economics::stake::{MIN_POSITION, Pool};
+use ionet_economics::stake::{MIN_POSITION, MIN_SHARES, Pool};
 
 use crate::error::{OrOverflow, StakingError};
 use crate::events::{StakeAction, StakeChanged};
@@ -31,6 +31,8 @@ impl StakeRemove<'_> {
         let tokens = stake.redeem_active(shares).or_overflow()?;
         let cooling_shares = stake.cooling.deposit(tokens).or_overflow()?;
         holding.shares = holding.shares.minus(shares).or_overflow()?;
+        // Otherwise an owner could leave the pool too few shares to take rent, and keep it all.
+        require!(holding.shares == 0 || holding.shares >= MIN_SHARES, StakingError::PositionTooSmall);
         holding.cooling_shares = holding.cooling_shares.plus(cooling_shares).or_overflow()?;
         holding.free_at = after(now, network.params().cooldown);
         if holder.key() == device.owner {

@@ -35,7 +35,6 @@ impl StakeWithdraw<'_> {
         let cooled = device.has_cooled(now);
         require!(cooled || signer.key() == position.holder, StakingError::NotHolder);
         device.require_no_case()?;
-        check_destination(&destination.to_account_info(), associated, &position.holder, &vault.mint)?;
 
         let holding = position.holding;
         let ready = holding.cooling_shares > 0 && now >= holding.free_at;
@@ -51,7 +50,11 @@ impl StakeWithdraw<'_> {
             }
         }
         device.stake.store(stake);
-        Vault::new(device, &vault.to_account_info()).pay(destination.to_account_info(), amount)?;
+        // An empty position needs no account of its holder's, which whoever closes it would have to fund.
+        if amount > 0 {
+            check_destination(&destination.to_account_info(), associated, &position.holder, &vault.mint)?;
+            Vault::new(device, &vault.to_account_info()).pay(destination.to_account_info(), amount)?;
+        }
 
         let event = StakeChanged::record(StakeAction::Withdrawn, amount, device, position, now);
         let (emptied, rent_payer) = (position.holding.is_empty(), rent_payer.to_account_info());

@@ -158,6 +158,14 @@ pub struct Device {
 }
 
 impl Device {
+    /// The worker key of an account, if it is a device. It decodes no further than that key.
+    pub fn worker_of(account: &AccountInfo) -> Option<Pubkey> {
+        let data = account.try_borrow_data().ok().filter(|_| *account.owner == crate::ID)?;
+        let mut fields = data.strip_prefix(Self::DISCRIMINATOR)?;
+        let (_version, _owner, worker) = <(u8, Pubkey, Pubkey)>::deserialize(&mut fields).ok()?;
+        Some(worker)
+    }
+
     pub fn is_retired(&self) -> bool {
         self.retired_at != 0
     }
