@@ -71,6 +71,7 @@ impl World {
             usdc,
             token_2022,
             last_epoch: None,
+            transactions: 0,
             keyring,
             prices: [(io_mint, IO_PRICE), (usdc, DOLLAR), (token_2022, DOLLAR)].into(),
         };

@@ -3,12 +3,15 @@
 //! A [`World`] derefs to its `Deployment`, so `world.run(&[world.device_retire(owner, device)])`
 //! builds and sends. Every key is fixed, so every run is the same.
 
+pub mod bench;
 mod epochs;
 mod hosts;
+pub mod idl;
 mod launch;
 mod rentals;
 mod send;
 mod tokens;
+pub mod tour;
 mod world;
 
 pub use hosts::{Host, Machine};

@@ -39,6 +39,16 @@ impl Failure {
             _ => None,
         }
     }
+
+    /// The error's name, if one of our programs raised it, and otherwise the runtime's words.
+    pub fn name(&self) -> String {
+        let named = self.logs.iter().find_map(|line| line.split_once("Error Code: ")?.1.split_once('.'));
+        match (named, &self.error) {
+            (Some((name, _)), _) => name.into(),
+            (None, TransactionError::InstructionError(_, error)) => format!("{error:?}"),
+            (None, error) => format!("{error:?}"),
+        }
+    }
 }
 
 impl World {
@@ -47,6 +57,7 @@ impl World {
         let transaction = self.transaction(instructions);
         let bytes = bincode::serialized_size(&transaction).expect("a transaction has a size") as usize;
         assert!(bytes <= MAX_TRANSACTION_BYTES, "a transaction of {bytes} bytes would not reach a validator");
+        self.transactions += 1;
         let keys = transaction.message.account_keys.clone();
         let outcome = self.svm.send_transaction(transaction);
         let meta = outcome.map_err(|failed| Failure { error: failed.err, logs: failed.meta.logs })?;

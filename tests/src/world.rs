@@ -31,6 +31,8 @@ pub struct World {
     pub token_2022: Pubkey,
     /// The file of the last root that [`World::post`] sent.
     pub last_epoch: Option<Arc<EpochFile>>,
+    /// How many have been sent, failed ones included.
+    pub transactions: u64,
     pub(crate) keyring: Keyring,
     /// By mint, in hundred-millionths of a dollar.
     pub(crate) prices: BTreeMap<Pubkey, i64>,
@@ -79,12 +81,18 @@ impl World {
         wallet
     }
 
-    /// As [`World::wallet`], but a program's address. [`World::send`] signs for it through the probe.
+    /// As [`World::wallet`], but a program's address.
     pub fn multisig(&mut self) -> Pubkey {
+        let vault = self.empty_multisig();
+        self.endow(vault);
+        vault
+    }
+
+    /// A program's address that holds nothing. [`World::send`] signs for it through the probe.
+    pub fn empty_multisig(&mut self) -> Pubkey {
         let index = u8::try_from(self.keyring.multisigs.len()).expect("the probe has 256 vaults");
         let vault = Pubkey::find_program_address(&[ionet_probe::VAULT_SEED, &[index]], &ionet_probe::ID).0;
         self.keyring.multisigs.push(vault);
-        self.endow(vault);
         vault
     }
 
