@@ -1,0 +1,13 @@
+import type { Schemas } from "../api/queries";
+import { Badge, type Tone } from "../ui/Badge";
+
+const STATES: Record<Schemas["EpochState"], [string, Tone]> = {
+  pending: ["Pending", "warning"],
+  matured: ["Matured", "good"],
+  vetoed: ["Vetoed", "bad"],
+};
+
+export function EpochState({ state }: { state: Schemas["EpochState"] }) {
+  const [label, tone] = STATES[state];
+  return <Badge tone={tone}>{label}</Badge>;
+}

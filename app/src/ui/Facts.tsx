@@ -1,0 +1,29 @@
+import type { ReactNode } from "react";
+
+interface Entry {
+  label: string;
+  note?: ReactNode;
+  children: ReactNode;
+}
+
+/** Labelled values, one a line. */
+export function Facts({ children }: { children: ReactNode }) {
+  return <dl className="facts">{children}</dl>;
+}
+
+/** The few values that a page is about, side by side and large. */
+export function Figures({ children }: { children: ReactNode }) {
+  return <dl className="figures">{children}</dl>;
+}
+
+export function Fact({ label, note, children }: Entry) {
+  return (
+    <div>
+      <dt>{label}</dt>
+      <dd>
+        <div className="fact-value">{children}</div>
+        {note && <div className="note">{note}</div>}
+      </dd>
+    </div>
+  );
+}
