@@ -47,7 +47,10 @@ export function Hardware({ claim, line }: HardwareProps) {
   );
 }
 
+const UNKNOWN_COUNTRY = "ZZ";
+
 export function Place({ city, country }: { city: string; country: string }) {
+  if (country === UNKNOWN_COUNTRY) return <bdi>{city || "No place given"}</bdi>;
   return (
     <>
       {city && (
