@@ -95,14 +95,10 @@ impl Client {
         if device.has_cooled(now) {
             for position in self.positions_in(&address).await? {
                 let withdraw = |to| self.stake_withdraw(payer.pubkey(), &position, to);
+                // An empty position pays nothing, so nobody needs to fund an account for its holder.
+                let payee = if position.holding.is_empty() { payer.pubkey() } else { position.holder };
                 crank
-                    .pay(
-                        Step::ReturnStake,
-                        position.address,
-                        position.holder,
-                        (self.io_mint, TOKEN_PROGRAM),
-                        withdraw,
-                    )
+                    .pay(Step::ReturnStake, position.address, payee, (self.io_mint, TOKEN_PROGRAM), withdraw)
                     .await;
             }
             if let Some(listing) = self.find::<Listing>(&self.listing(&address)).await? {
