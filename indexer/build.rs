@@ -53,7 +53,7 @@ fn build(sources: &[PathBuf], copy: &Path) -> io::Result<()> {
         ["package.json", "package-lock.json"].map(|file| fs::read(copy.join(file)).unwrap_or_default());
     let (wanted, record) = (manifests.concat(), copy.join("node_modules/.installed-from"));
     if fs::read(&record).ok().as_ref() != Some(&wanted) {
-        npm(copy, &["ci", "--include=dev", "--no-audit", "--no-fund"])?;
+        npm(copy, &["ci", "--omit=dev", "--prefer-offline", "--no-audit", "--no-fund"])?;
         fs::create_dir_all(copy.join("node_modules"))?;
         fs::write(record, wanted)?;
     }
