@@ -9,7 +9,7 @@ use clap::Args;
 use ionet_client::staking::state::{Device, HardwareClass, ProcessorKind};
 use ionet_client::{Client, Commitment, Pace, Pubkey, Signer, hardware};
 use ionet_oracle::Timing;
-use ionet_proof::{ImpostorProver, Prover, ReferenceProver};
+use ionet_proof::{CudaProver, ImpostorProver, Prover, ReferenceProver};
 use ionet_worker::inventory::Inventory;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -82,12 +82,13 @@ impl Worker {
         stop: CancellationToken,
     ) -> Result<(ionet_worker::Worker, Pace)> {
         let is_local = context.is_local()?;
+        let device = client.fetch::<Device>(&self.device).await?;
         let prover: Arc<dyn Prover> = match (self.impostor, is_local) {
-            (false, _) => Arc::new(ReferenceProver),
+            (false, _) => honest_prover(client, &device).await?,
             (true, true) => Arc::new(ImpostorProver),
             (true, false) => return Err(invalid("--impostor works only against `ionet localnet`")),
         };
-        let registered = client.fetch::<Device>(&self.device).await?.worker;
+        let registered = device.worker;
         let made_here = files::read_key(&worker_key_path(&context.home(), &self.device)).ok();
         let key =
             Arc::new(made_here.filter(|key| key.pubkey() == registered).map_or_else(|| context.key(), Ok)?);
@@ -100,6 +101,20 @@ impl Worker {
         let pace = Pace::new(if is_local { LOCAL_WORKER_INTERVAL } else { INTERVAL }, stop);
         Ok((ionet_worker::Worker::new(client.clone(), config).await?, pace))
     }
+}
+
+/// A host that cannot prove now still serves: its leases need it, and the fault may be mended by the next window.
+async fn honest_prover(client: &Client, device: &Device) -> Result<Arc<dyn Prover>> {
+    let terms = client.fetch::<HardwareClass>(&device.class).await?.terms;
+    if terms.kind == ProcessorKind::Cpu {
+        return Ok(Arc::new(ReferenceProver));
+    }
+    let (class, mut processors) = (hardware::proof_parameters(&terms), 0..device.processors);
+    let check = move || processors.try_for_each(|processor| CudaProver::check(processor, &class).map(drop));
+    if let Err(fault) = tokio::task::spawn_blocking(check).await? {
+        tracing::warn!("the device will be absent from proofs while {fault}");
+    }
+    Ok(Arc::new(CudaProver))
 }
 
 /// Inventory is never evidence, but a mismatch predicts a failed proof.

@@ -1,4 +1,4 @@
-//! The proof of work: protocol, reference prover and verifier. `docs/proof.md` is the manual.
+//! The proof of work: protocol, provers and verifier. `docs/proof.md` is the manual.
 //!
 //! This crate knows no network, clock, chain or signature scheme. Callers supply the times and check the
 //! signatures, so a verdict is a pure function of a [`WindowRecord`] and a [`Transcript`]: see [`verify`].
@@ -8,6 +8,7 @@ pub mod chacha;
 mod chain;
 mod challenge;
 mod class;
+mod cuda;
 mod encoding;
 pub mod hash;
 mod impostor;
@@ -26,6 +27,7 @@ pub use answer::{Commit, LeafOpening, Opening, PhaseOpening, Signed};
 pub use chain::{Chain, ChainEnd};
 pub use challenge::{Assignment, Challenge};
 pub use class::{ClassParameters, InvalidParameters};
+pub use cuda::{CudaProcessor, CudaProver, compile_kernels};
 pub use encoding::{DecodeError, Versioned};
 pub use impostor::ImpostorProver;
 pub use prover::{FilledProcessor, ProcessorProof, Prover, ProverError};

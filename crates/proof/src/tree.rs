@@ -10,7 +10,7 @@ pub const LEAF_VALUES: usize = 64;
 /// The depth of a step's tree in the largest valid class.
 pub const MAX_STEP_DEPTH: usize = 26;
 
-const NO_SIBLING: Hash = [0; 32];
+pub(crate) const NO_SIBLING: Hash = [0; 32];
 
 pub type Leaf = [i32; LEAF_VALUES];
 

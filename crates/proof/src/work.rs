@@ -10,6 +10,7 @@ use crate::{ClassParameters, Hash};
 pub const PAGE_BYTES: usize = 2048;
 /// The matrices' inner dimension. A sum of this many int8 products is at most 2^29, so it fits int32.
 pub const ROW_BYTES: usize = 32_768;
+pub const FIRST_STREAM_OF_B: u64 = 1 << 32;
 
 pub type Page = [u8; PAGE_BYTES];
 pub type Row = [u8; ROW_BYTES];
@@ -66,7 +67,7 @@ pub fn row_of_a(chain_value: &Hash, row: u32) -> Row {
 }
 
 pub fn row_of_b(chain_value: &Hash, row: u32) -> Row {
-    chacha::keystream(chain_value, (1 << 32) | u64::from(row), FAST_ROUNDS)
+    chacha::keystream(chain_value, FIRST_STREAM_OF_B | u64::from(row), FAST_ROUNDS)
 }
 
 pub fn dot(left: &[u8], right: &[u8]) -> i32 {

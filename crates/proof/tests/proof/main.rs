@@ -1,3 +1,5 @@
+mod cuda;
+mod cuda_gpu;
 mod evidence;
 mod fixture;
 mod forgeries;
