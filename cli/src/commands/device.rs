@@ -268,10 +268,7 @@ async fn close(context: &Context, client: &Client, device: Keyed<Device>) -> Res
     }
     let done = client.tend_device(&device, &context.key()?, now).await?.into_result()?;
     if client.find::<Device>(&device.address).await?.is_some() {
-        return Err(failure(
-            "DeviceInUse",
-            "a rental or a slash case still holds the device; see `ionet device list`",
-        ));
+        return Err(failure("DeviceInUse", "a slash case still holds the device; see `ionet device list`"));
     }
     Ok(super::cluster::steps(&done))
 }

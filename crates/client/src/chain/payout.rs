@@ -3,7 +3,7 @@
 use anchor_lang::solana_program::program_pack::Pack;
 use anchor_spl::token_2022::spl_token_2022;
 use ionet_staking::payout::token_account_receives;
-use solana_system_interface::instruction::create_account_with_seed;
+use solana_system_interface::instruction::{allocate_with_seed, transfer};
 
 use super::Client;
 use crate::instructions::{Payout, create_associated_account};
@@ -39,18 +39,12 @@ impl Client {
             }
             let bytes = spl_token_2022::state::Account::LEN;
             let rent = self.account_rent(bytes).await?;
-            let create = create_account_with_seed(
-                payer,
-                &destination,
-                payer,
-                &seed,
-                rent,
-                bytes as u64,
-                token_program,
-            );
+            // In two steps, since creating an account fails once anyone has sent lamports to its address.
+            let fund = transfer(payer, &destination, rent);
+            let allocate = allocate_with_seed(&destination, payer, &seed, bytes as u64, token_program);
             let initialize =
                 spl_token_2022::instruction::initialize_account3(token_program, &destination, mint, payee);
-            return Ok((vec![create, initialize.map_err(ClientError::refusal)?], payout));
+            return Ok((vec![fund, allocate, initialize.map_err(ClientError::refusal)?], payout));
         }
         Err(ClientError::TransactionFailed(format!("none of {payee}'s accounts can receive {mint}")))
     }

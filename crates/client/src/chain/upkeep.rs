@@ -101,11 +101,8 @@ impl Client {
                     .pay(Step::ReturnStake, position.address, payee, (self.io_mint, TOKEN_PROGRAM), withdraw)
                     .await;
             }
-            if let Some(listing) = self.find::<Listing>(&self.listing(&address)).await? {
-                // The device stays until its listing is free, or nothing would lead back to the listing.
-                if listing.occupant.is_some() {
-                    return Ok(crank.upkeep);
-                }
+            let listing = self.find::<Listing>(&self.listing(&address)).await?;
+            if let Some(listing) = listing.filter(|listing| listing.occupant.is_none()) {
                 crank.send(Step::CloseListing, listing.address, vec![self.listing_close(&listing)]).await;
             }
             crank.send(Step::CloseDevice, address, vec![self.device_close(address, device.rent_payer)]).await;
@@ -129,9 +126,18 @@ impl Client {
         while let Some(outcome) = clusters.next().await {
             upkeep.absorb(outcome);
         }
-        for device in self.all::<Device>().await? {
-            upkeep.absorb(self.tend_device(&device, payer, now).await);
+        // Listings first, so that a device registered between the two reads is not taken for closed.
+        let (listings, devices) = (self.all::<Listing>().await?, self.all::<Device>().await?);
+        for device in &devices {
+            upkeep.absorb(self.tend_device(device, payer, now).await);
         }
+        let mut crank = self.crank(payer);
+        for listing in listings.iter().filter(|listing| listing.occupant.is_none()) {
+            if devices.binary_search_by_key(&listing.device, |device| device.address).is_err() {
+                crank.send(Step::CloseListing, listing.address, vec![self.listing_close(listing)]).await;
+            }
+        }
+        upkeep.absorb(Ok(crank.upkeep));
         Ok(upkeep)
     }
 
@@ -221,7 +227,9 @@ impl Crank<'_> {
         now: i64,
     ) -> Result<Upkeep> {
         let (client, payer, address) = (self.client, self.payer.pubkey(), cluster.address);
-        if cluster.status.end.is_none() && cluster.lapse(now).is_some() {
+        let has_lapsed = |cluster: &Cluster| cluster.status.end.is_none() && cluster.lapse(now).is_some();
+        // Read again first: signed by the renter, this step would also stop a cluster that has just started.
+        if has_lapsed(&cluster) && client.find(&address).await?.is_some_and(|fresh| has_lapsed(&fresh)) {
             self.send(Step::Expire, address, vec![client.cluster_stop(payer, address)]).await;
         }
         if !self.upkeep.done.is_empty() {
