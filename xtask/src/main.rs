@@ -31,7 +31,9 @@ enum Task {
 
 fn main() -> Result<()> {
     let shell = Shell::new()?;
-    shell.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().context("xtask has no workspace")?);
+    // Read when it runs, so that a copied build cannot write into the checkout that it came from.
+    let own_folder = shell.var("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+    shell.change_dir(Path::new(&own_folder).parent().context("xtask has no workspace")?);
     match Task::parse() {
         Task::Programs { check, skip_idl } => programs::run(&shell, check, skip_idl),
         Task::Bench { name } => bench::run(&shell, name),

@@ -21,14 +21,10 @@ pub fn run(shell: &Shell) -> Result<()> {
     let mut svg = String::new();
     let canvas = SVGBackend::with_string(&mut svg, (900, 320)).into_drawing_area();
     canvas.fill(&WHITE)?;
-    let panels: [(&str, f64, Vec<(f64, f64)>); 2] = [
-        ("$IO an hour, at most", 5_000.0, points.iter().map(|&(year, hourly, _)| (year, hourly)).collect()),
-        (
-            "Millions of $IO in all, at most",
-            300.0,
-            points.iter().map(|&(year, _, total)| (year, total)).collect(),
-        ),
-    ];
+    let hourly: Vec<_> = points.iter().map(|&(year, hourly, _)| (year, hourly)).collect();
+    let total: Vec<_> = points.iter().map(|&(year, _, total)| (year, total)).collect();
+    let panels =
+        [("$IO an hour, at most", 5_000.0, hourly), ("Millions of $IO in all, at most", 300.0, total)];
     for (area, (title, top, line)) in canvas.split_evenly((1, 2)).iter().zip(panels) {
         let mut chart = ChartBuilder::on(area)
             .caption(title, ("sans-serif", 20))
