@@ -3,6 +3,7 @@
 mod bench;
 mod plot;
 mod programs;
+mod stamp;
 mod toolchain;
 
 use std::path::Path;
@@ -16,7 +17,7 @@ use xshell::Shell;
 enum Task {
     /// Builds the programs' bytecode and IDLs into the repository.
     Programs {
-        /// Writes nothing, and fails if what is committed differs from a fresh build.
+        /// Writes nothing, and fails if what is committed is stale.
         #[arg(long)]
         check: bool,
         /// Leaves the IDLs as they are.

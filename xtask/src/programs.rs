@@ -4,30 +4,34 @@ use anchor_lang_idl::build::IdlBuilder;
 use anyhow::{Result, ensure};
 use xshell::Shell;
 
+use crate::stamp;
 use crate::toolchain::Toolchain;
 
 const PROGRAMS: [&str; 3] = ["staking", "rewards", "market"];
 
 pub fn run(shell: &Shell, check: bool, skip_idl: bool) -> Result<()> {
     let toolchain = Toolchain::ensure(shell)?;
-    let mut files = vec![("tests/probe/ionet_probe.so".to_owned(), toolchain.build(shell, "ionet-probe")?)];
-    for name in PROGRAMS {
-        files.push((format!("generated/ionet_{name}.so"), toolchain.build(shell, &format!("ionet-{name}"))?));
-    }
-    if !skip_idl {
-        for name in PROGRAMS {
-            files.push((format!("generated/ionet_{name}.json"), idl(shell, name)?));
+    let programs = PROGRAMS.map(|name| (name, format!("generated/ionet_{name}.so")));
+    let bytecode = [&[("probe", "tests/probe/ionet_probe.so".to_owned())], programs.as_slice()].concat();
+    for (name, path) in &bytecode {
+        // A check builds it too, to show that the source still compiles for the VM.
+        let fresh = toolchain.build(shell, &format!("ionet-{name}"))?;
+        if !check {
+            refresh(shell, path, &fresh, false)?;
         }
     }
+    let paths: Vec<&str> = bytecode.iter().map(|(_, path)| path.as_str()).collect();
+    refresh(shell, stamp::PATH, &stamp::compute(shell, &paths)?, check)?;
+    for name in PROGRAMS.iter().filter(|_| !skip_idl) {
+        refresh(shell, &format!("generated/ionet_{name}.json"), &idl(shell, name)?, check)?;
+    }
+    Ok(())
+}
 
-    files.retain(|(path, fresh)| shell.read_binary_file(path).ok().as_ref() != Some(fresh));
-    let stale: Vec<&str> = files.iter().map(|(path, _)| path.as_str()).collect();
-    ensure!(
-        !check || stale.is_empty(),
-        "{} differ from a fresh build; run `cargo xtask programs`",
-        stale.join(", ")
-    );
-    for (path, fresh) in &files {
+/// Writes the file if it has changed. In a check, a change is an error instead.
+fn refresh(shell: &Shell, path: &str, fresh: &[u8], check: bool) -> Result<()> {
+    if shell.read_binary_file(path).ok().as_deref() != Some(fresh) {
+        ensure!(!check, "{path} is stale; run `cargo xtask programs`");
         shell.write_file(path, fresh)?;
         println!("wrote {path} ({} bytes)", fresh.len());
     }
