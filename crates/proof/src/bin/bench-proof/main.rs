@@ -30,7 +30,12 @@ fn main() -> ExitCode {
 }
 
 fn report(gpu: &str) -> Result<(), Box<dyn Error>> {
-    let window::Proven { fill, opening, rates } = window::prove(&CudaProver, CLASS)?;
+    // Marks are set from these rates, so a card that misses them must still be measured.
+    let unmarked =
+        ClassParameters { memory_mark_bytes_per_second: 1, compute_mark_ops_per_second: 1, ..CLASS };
+    let window::Proven { fill, opening, rates } = window::prove(&CudaProver, unmarked)?;
+    let meets_marks = rates.memory_bytes_per_second >= CLASS.mark(Phase::Memory)
+        && rates.compute_ops_per_second >= CLASS.mark(Phase::Compute);
     let (step, product) = time_step_and_product()?;
     let figures = [
         ("cuda_fill_s", "Fill, with start-up (s)", fill.as_secs_f64()),
@@ -41,7 +46,10 @@ fn report(gpu: &str) -> Result<(), Box<dyn Error>> {
         ("cublas_product_ms", "Bare product (ms)", product.as_secs_f64() * 1e3),
         ("cuda_vs_cublas", "Step's speed over the product's", product.div_duration_f64(step)),
     ];
-    println!("{gpu}: the verifier accepted a whole H100-class proof.\n");
+    let judgement = if meets_marks { "meet" } else { "miss" };
+    println!(
+        "{gpu}: the verifier accepted an H100-sized proof, whose rates {judgement} the class's marks.\n"
+    );
     for (_, label, value) in figures {
         println!("{label:<32}{value:>10.3}");
     }
