@@ -57,9 +57,13 @@ pub fn read_key(path: &Path) -> Result<Keypair> {
     })
 }
 
+pub fn encode_key(key: &Keypair) -> Result<Vec<u8>> {
+    Ok(serde_json::to_vec(key.to_bytes().as_slice())?)
+}
+
 /// Writes a key that only its owner can read. It never replaces a file.
 pub fn write_key(path: &Path, key: &Keypair) -> Result<()> {
-    let file = staged(path, &serde_json::to_vec(key.to_bytes().as_slice())?)?;
+    let file = staged(path, &encode_key(key)?)?;
     match file.persist_noclobber(path) {
         Err(error) if error.error.kind() == ErrorKind::AlreadyExists => Err(failure(
             "KeyFileExists",

@@ -169,7 +169,7 @@ impl Register {
         super::stake::require_io(client, &owner, stake).await?;
         if self.worker.is_none() {
             // Saved first, so that no device is ever registered to a key that nobody has.
-            files::write(&key_path, &serde_json::to_vec(key.to_bytes().as_slice())?)?;
+            files::write(&key_path, &files::encode_key(&key)?)?;
         }
         let signature = context.submit(client, &instructions).await.inspect_err(|error| {
             if self.worker.is_none() && error.is::<ClientError>() && name_of(error) != "OutcomeUnknown" {

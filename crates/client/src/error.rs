@@ -63,6 +63,11 @@ impl ClientError {
         }
     }
 
+    /// Whether the chain said no, so that sending the same thing again would not help.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Program { .. } | Self::AccountNotFound { .. })
+    }
+
     /// The error that a program would give, for a refusal made before sending.
     pub fn refusal(error: impl Into<anchor_lang::error::Error>) -> Self {
         error.into().into()

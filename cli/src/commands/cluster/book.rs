@@ -4,11 +4,10 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, value_parser};
 use ionet_client::api::Api;
+use ionet_client::economics::hours::{HOUR, after};
 use ionet_client::events::{Event, LeaseAction};
 use ionet_client::market::state::{Cluster, MAX_BOOKING_HOURS, MAX_NODES};
-use ionet_client::{
-    Booking, Client, ClientError, Keypair, Pubkey, Request, Signer, associated_token_account, sha256,
-};
+use ionet_client::{Booking, Client, Keypair, Pubkey, Request, Signer, associated_token_account, sha256};
 use tokio::time::{Instant, sleep};
 
 use super::view;
@@ -83,7 +82,7 @@ impl Book {
         files::write(&pending, &borsh::to_vec(&(PENDING_VERSION, &booking))?)?;
 
         let signatures = client.book(&booking, &api, &renter, &payer).await.inspect_err(|error| {
-            if matches!(error, ClientError::Program { .. } | ClientError::AccountNotFound { .. }) {
+            if error.is_refusal() {
                 files::remove(&pending).ok();
             }
         })?;
@@ -108,8 +107,7 @@ impl Book {
     ) -> Result<Booking> {
         if let Some(filter) = &self.filter {
             let (mint, params) = (request.mint.to_string(), *client.fetch_network().await?.params());
-            let needed_until =
-                client.now().await? + i64::from(params.start_window) + i64::from(self.hours) * 3_600;
+            let needed_until = after(client.now().await?, params.start_window + self.hours * HOUR);
             let mut offers = api.offers(&filter::parse(filter).map_err(invalid)?, SEARCH_DEPTH).await?;
             offers.retain(|offer| {
                 offer.available_until >= needed_until

@@ -130,8 +130,7 @@ impl Client {
         payer: &Keypair,
     ) -> Result<Vec<Signature>> {
         let outcome = self.reserve_all(booking, api, renter, payer).await;
-        let refused =
-            matches!(outcome, Err(ClientError::Program { .. } | ClientError::AccountNotFound { .. }));
+        let refused = outcome.as_ref().is_err_and(ClientError::is_refusal);
         if refused && let Some(cluster) = self.find::<Cluster>(&booking.cluster).await?
             // A transaction of an earlier try may have landed late and filled the cluster.
             && cluster.started_at().is_none() && cluster.status.active < cluster.order.nodes
