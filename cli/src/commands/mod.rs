@@ -10,6 +10,7 @@ mod rewards;
 pub mod services;
 mod stake;
 mod wallet;
+pub mod worker;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
@@ -62,7 +63,7 @@ pub enum Command {
     #[command(subcommand)]
     Desk(desk::Command),
     /// Answer proofs and serve leases for one device
-    Worker(services::Worker),
+    Worker(worker::Worker),
     /// Run proof windows, post each hour's roots, and turn the cranks
     Oracle(services::Oracle),
     /// Index the chain, and serve the API and the explorer

@@ -22,7 +22,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::commands::services::{self, LOCAL_INTERVAL, listen};
+use crate::commands::services::{LOCAL_INTERVAL, listen};
 use crate::context::{Context, NetworkFile};
 use crate::failure::failure;
 use crate::files;
@@ -138,7 +138,7 @@ impl LocalNetwork {
         #[derive(clap::Parser)]
         struct Command {
             #[command(flatten)]
-            worker: services::Worker,
+            worker: crate::commands::worker::Worker,
         }
         let command: Command =
             clap::Parser::try_parse_from(["worker"].into_iter().chain(arguments.split(' ')))?;
