@@ -1,19 +1,43 @@
 //! What the oracle saw of one device in one window.
 
+use std::time::Duration;
+
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::encoding::at_most;
 use crate::hash::Tag;
 use crate::tree::{self, Tree};
-use crate::{Absence, Assignment, Commit, Hash, MAX_PROCESSORS, Opening, Signed, Versioned, WindowRecord};
+use crate::{Absence, Assignment, Challenge, Commit, Hash, MAX_PROCESSORS, Opening, Phase, Signed};
+use crate::{Versioned, WindowRecord};
 
 const MAX_ROSTER_DEPTH: usize = u32::BITS as usize;
 
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub struct TimedCommit {
     pub commit: Signed<Commit>,
-    /// From the phase's secret leaving the oracle to the commit's arrival, on the oracle's clock.
+    /// From the phase's secret leaving the oracle to the commit's arrival at its gateway, or a little more.
     pub elapsed_microseconds: u64,
+}
+
+impl TimedCommit {
+    /// Each processor's rate, in bytes or operations a second.
+    pub fn rates(&self, challenge: &Challenge, phase: Phase) -> impl Iterator<Item = u64> {
+        // An early commit earns no higher rate, or one card could answer for one name and then another.
+        let least = challenge.announcement.schedule.work().as_micros();
+        let microseconds = least.max(self.elapsed_microseconds.into());
+        let work_per_step = challenge.assignment.class.work_per_step(phase);
+        self.commit.body.chain_ends.iter().map(move |end| {
+            let work = work_per_step * u128::from(end.steps);
+            u64::try_from(work * 1_000_000 / microseconds).unwrap_or(u64::MAX)
+        })
+    }
+
+    /// Whether it meets the deadline and the marks: all that its time decides.
+    pub fn is_fast_enough(&self, challenge: &Challenge, phase: Phase) -> bool {
+        let mark = challenge.assignment.class.mark(phase);
+        Duration::from_micros(self.elapsed_microseconds) <= challenge.announcement.schedule.commit_deadline()
+            && self.rates(challenge, phase).all(|rate| rate >= mark)
+    }
 }
 
 /// Everything about a device that is fixed before the samples are known.
@@ -40,6 +64,9 @@ pub struct Transcript {
     /// In processor order, as many as arrived.
     #[borsh(deserialize_with = "at_most::<MAX_PROCESSORS, _>")]
     pub openings: Vec<Signed<Opening>>,
+    /// The oracle takes the blame for any missing opening, which makes the device absent and not failed.
+    /// It excuses nothing else.
+    pub excused: bool,
 }
 
 impl Transcript {

@@ -38,7 +38,7 @@ impl fmt::Display for Rates {
     }
 }
 
-/// Why a device made no commit. This is the oracle's word, and costs only the hour.
+/// Why a device was not judged. This is the oracle's word, and costs only the hour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize, thiserror::Error)]
 pub enum Absence {
     #[error("its worker was not connected")]
@@ -51,6 +51,8 @@ pub enum Absence {
     Silent,
     #[error("its class parameters or processor count are outside the protocol's limits")]
     InvalidAssignment,
+    #[error("the oracle or its gateway was down or too slow; the device did nothing wrong")]
+    OracleFault,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

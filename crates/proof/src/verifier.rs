@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use crate::{Absence, TimedCommit, Transcript, Verdict, WindowRecord, tree, work};
 use crate::{Address, Chain, ChainEnd, Challenge, Failure, Hash, InvalidParameters, MAX_STEPS, OpeningFault};
 use crate::{Opening, Participation, Phase, PhaseOpening, Rates, Sample, Samples, Secret, Signature, Signed};
-use crate::{TimedCommit, Transcript, Verdict, WindowRecord, tree, work};
 
 /// Says whether `signature` is `key`'s over `digest`. The network uses ed25519.
 pub type SignatureCheck = fn(key: &Address, digest: &Hash, signature: &Signature) -> bool;
@@ -54,7 +54,12 @@ pub fn verify(
     let challenge = Challenge { announcement: record.announcement, assignment: transcript.assignment };
     challenge.validate()?;
     let verifier = Verifier { record, challenge, is_signed };
-    Ok(verifier.judge(memory, compute, &transcript.openings).map_or_else(Verdict::Failed, Verdict::Proven))
+    Ok(match verifier.judge(memory, compute, &transcript.openings) {
+        Ok(rates) => Verdict::Proven(rates),
+        // Every opening that did arrive has been checked by now, so an excuse hides no lie.
+        Err(Failure::NoOpening { .. }) if transcript.excused => Verdict::Absent(Absence::OracleFault),
+        Err(failure) => Verdict::Failed(failure),
+    })
 }
 
 struct Verifier<'a> {
@@ -173,15 +178,9 @@ impl Verifier<'_> {
 
     /// The slowest processor's rate, if every processor meets the mark.
     fn check_rate(&self, phase: Phase, timed: &TimedCommit) -> Result<u64, Failure> {
-        // An early commit earns no higher rate, or one card could answer for one name and then another.
-        let least = self.record.announcement.schedule.work().as_micros();
-        let microseconds = least.max(timed.elapsed_microseconds.into());
-        let class = &self.challenge.assignment.class;
-        let mark = class.mark(phase);
+        let mark = self.challenge.assignment.class.mark(phase);
         let mut slowest = u64::MAX;
-        for (processor, end) in (0..).zip(&timed.commit.body.chain_ends) {
-            let work = class.work_per_step(phase) * u128::from(end.steps);
-            let rate = u64::try_from(work * 1_000_000 / microseconds).unwrap_or(u64::MAX);
+        for (processor, rate) in (0..).zip(timed.rates(&self.challenge, phase)) {
             if rate < mark {
                 return Err(Failure::BelowMark { processor, phase, rate, mark });
             }

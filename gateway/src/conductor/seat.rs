@@ -92,7 +92,7 @@ impl Seat {
 
     pub fn into_transcript(self, record_hash: Hash, inclusion: Inclusion) -> Transcript {
         let Self { challenge: Challenge { assignment, .. }, participation, openings, .. } = self;
-        Transcript { record_hash, assignment, participation, inclusion, openings }
+        Transcript { record_hash, assignment, participation, inclusion, openings, excused: false }
     }
 
     fn record(&mut self, commit: TimedCommit) {

@@ -10,7 +10,6 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{ResponderStatus, Shared};
-use crate::conductor::SLOT_HASH_TIMEOUT;
 use crate::signing::sign;
 use crate::wire::{ProofReply, ProofRequest, ToHub};
 
@@ -32,7 +31,7 @@ impl RunningWindow {
     ) -> Self {
         let (requests, inbox) = mpsc::channel(REQUESTS_AFTER_FILL);
         let abandoned = CancellationToken::new();
-        let expires = Instant::now() + challenge.announcement.schedule.longest_window() + SLOT_HASH_TIMEOUT;
+        let expires = Instant::now() + challenge.announcement.schedule.longest_hold();
         let window = Window { shared, challenge, inbox, replies, expires, abandoned: abandoned.clone() };
         tokio::spawn(window.run(fill_secret));
         Self { requests, _abandon_on_drop: abandoned.drop_guard() }

@@ -109,8 +109,14 @@ impl Evidence {
         let record =
             WindowRecord { announcement, secrets: SECRETS, devices: 1, commits_root, slot_hash: SLOT_HASH };
         let (record_hash, inclusion) = (record.hash(), commits.inclusion(0));
-        let transcript =
-            Transcript { record_hash, assignment, participation, inclusion, openings: Vec::new() };
+        let transcript = Transcript {
+            record_hash,
+            assignment,
+            participation,
+            inclusion,
+            openings: Vec::new(),
+            excused: false,
+        };
         Self { record, transcript }
     }
 

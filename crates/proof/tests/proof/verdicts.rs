@@ -80,6 +80,29 @@ fn silence_after_a_commit_fails_but_is_no_evidence_for_a_slash() {
 }
 
 #[test]
+fn an_excuse_covers_a_missing_opening_and_nothing_else() {
+    let excused = |prover: &dyn Prover, openings| {
+        let mut evidence = Worked::with(prover, challenge(CLASS, 2), STEPS).open();
+        evidence.transcript.openings.truncate(openings);
+        evidence.transcript.excused = true;
+        evidence
+    };
+    for openings in [0, 1] {
+        assert_eq!(excused(&ReferenceProver, openings).verify(), Ok(Verdict::Absent(Absence::OracleFault)));
+    }
+    assert!(matches!(excused(&ReferenceProver, 2).verify(), Ok(Verdict::Proven(_))));
+    assert!(excused(&ImpostorProver, 1).failure().is_wrong_opening());
+}
+
+#[test]
+fn openings_are_spread_by_the_fleets_size_and_fit_in_an_hour() {
+    let span = |processors| Schedule::STANDARD.opening_span(processors).as_millis();
+    assert_eq!([10, 10_000, 1_000_000, u64::MAX].map(span), [15, 15_000, 1_500_000, 1_500_000]);
+    assert_eq!(Schedule::STANDARD.longest_window(0).as_secs(), 346);
+    assert_eq!(Schedule::STANDARD.longest_window(u64::MAX).as_secs(), 1_846);
+}
+
+#[test]
 fn a_device_that_never_committed_is_absent() {
     let evidence = Evidence::sealed(challenge(CLASS, 1), Participation::Absent(Absence::Busy));
     assert_eq!(evidence.verify(), Ok(Verdict::Absent(Absence::Busy)));

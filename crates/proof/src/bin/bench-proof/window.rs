@@ -38,7 +38,8 @@ pub fn prove(prover: &dyn Prover, class: ClassParameters) -> Result<Proven, Box<
     let opening = within("opening", started, schedule.opening())?;
 
     let (record_hash, inclusion) = (record.hash(), commits.inclusion(0));
-    let transcript = Transcript { record_hash, assignment, participation, inclusion, openings };
+    let transcript =
+        Transcript { record_hash, assignment, participation, inclusion, openings, excused: false };
     match verify(&record, &transcript, |_, _, _| true)? {
         Verdict::Proven(rates) => Ok(Proven { fill, opening, rates }),
         other => Err(other.to_string().into()),
