@@ -1,17 +1,37 @@
-//! Authenticated connections from workers, and the proof windows that run over them.
+//! Authenticated connections from workers, and the proof windows that run over them. `docs/gateway.md` is
+//! the manual.
 //!
-//! A worker dials out, so it can sit behind NAT. The oracle mounts a [`Hub`] and calls [`conduct_window`];
-//! the worker runs a [`Responder`]. This crate knows no chain: callers say who is registered.
+//! A worker dials out, so it can sit behind NAT, and runs a [`Responder`]. An oracle mounts a [`Hub`] and
+//! calls [`seal_window`]; each [`Gateway`] process holds more workers' sockets for it. This crate knows no
+//! chain: callers say who is registered.
 
+mod allowance;
 mod conductor;
 mod dial;
+mod edge;
+mod gateway;
 mod hub;
+mod link;
 mod responder;
 mod signing;
 pub mod wire;
 
-pub use conductor::{DeviceOutcome, SlotHashSource, WindowError, WindowOutcome, conduct_window};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use conductor::{MAX_OPENINGS_IN_FLIGHT, SealedWindow, SlotHashSource, WindowError, seal_window};
 pub use dial::{Connection, ConnectionError, Credentials};
-pub use hub::{Hub, WORKER_PATH, WorkerRegistry};
-pub use responder::{Responder, ResponderStatus};
+pub use edge::WorkerRegistry;
+pub use gateway::{Gateway, GatewayConfig};
+pub use hub::Hub;
+pub use responder::{Responder, ResponderStatus, WindowLimits};
 pub use signing::recheck;
+
+/// Where a hub or a gateway takes workers' WebSocket connections.
+pub const WORKER_PATH: &str = "/v1/worker";
+/// Where a hub takes its gateways' WebSocket connections.
+pub const GATEWAY_PATH: &str = "/v1/gateway";
+
+/// One task's panic should not take every other connection with it.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

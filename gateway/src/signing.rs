@@ -1,10 +1,10 @@
-//! The worker key's signatures. It signs only tagged 32-byte digests, too short to be a transaction.
+//! Signatures. A key signs only tagged 32-byte digests, too short to be a transaction.
 
 use ionet_proof::{Address, Hash, InvalidEvidence, Signature, Transcript, Verdict, WindowRecord};
 use solana_keypair::Keypair;
 use solana_signer::Signer;
 
-/// A device's verdict from the published evidence alone. The conductor reaches its own the same way.
+/// A device's verdict from the published evidence alone.
 pub fn recheck(record: &WindowRecord, transcript: &Transcript) -> Result<Verdict, InvalidEvidence> {
     ionet_proof::verify(record, transcript, is_signed)
 }

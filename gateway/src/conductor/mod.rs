@@ -1,42 +1,34 @@
 //! The oracle's side of a proof window.
+//!
+//! One rule keeps the oracle's faults from failing a device: a device fails by default only on the word of a
+//! live edge that it had its full time. Whatever is left unreported is the oracle's fault.
 
+mod commits;
+mod openings;
 mod seat;
 
-use std::collections::HashSet;
-use std::num::NonZero;
-use std::time::Duration;
+use std::collections::HashMap;
 
-use futures_util::future::join_all;
-use futures_util::{StreamExt, TryStreamExt, stream};
-use ionet_proof::{
-    Address, Announcement, Assignment, CommitsTree, InvalidEvidence, InvalidParameters, Phase,
-};
-use ionet_proof::{Schedule, Secret, Secrets, SlotHash, Transcript, Verdict, WindowRecord};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use futures_util::{Stream, StreamExt, stream};
+use ionet_proof::{Address, Announcement, Assignment, CommitsTree, Hash, InvalidParameters, Participation};
+use ionet_proof::{Schedule, Secret, Secrets, SlotHash, Transcript, WindowRecord};
+use tokio::sync::mpsc;
+use tokio::task::{JoinError, JoinHandle, spawn_blocking};
+use tokio::time::{Instant, sleep, timeout};
 
-use self::seat::Seat;
-use crate::wire::ProofRequest;
-use crate::{Hub, recheck};
-
-pub(crate) const SLOT_HASH_TIMEOUT: Duration = Duration::from_secs(30);
+use self::commits::TimedPhases;
+pub use self::openings::MAX_OPENINGS_IN_FLIGHT;
+use self::openings::{Collected, Collector};
+use crate::Hub;
+use crate::wire::{Order, Reveal};
 
 pub trait SlotHashSource: Sync {
-    /// The newest slot's hash, read when called and never from a cache: it must postdate the commits.
-    fn recent_slot_hash(&self) -> impl Future<Output = anyhow::Result<SlotHash>> + Send;
-}
-
-#[derive(Clone, Debug)]
-pub struct WindowOutcome {
-    pub record: WindowRecord,
-    /// In roster order.
-    pub devices: Vec<DeviceOutcome>,
-}
-
-#[derive(Clone, Debug)]
-pub struct DeviceOutcome {
-    pub device: Address,
-    pub verdict: Verdict,
-    pub transcript: Transcript,
+    /// The hash of a slot that comes after `commits_root` was fixed, within [`Schedule::SLOT_HASH_TIMEOUT`].
+    fn slot_hash_after(
+        &self,
+        announcement: &Announcement,
+        commits_root: &Hash,
+    ) -> impl Future<Output = anyhow::Result<SlotHash>> + Send;
 }
 
 /// The oracle's own faults. The window then has no verdicts, so no device pays for one.
@@ -46,100 +38,101 @@ pub enum WindowError {
     Schedule(#[from] InvalidParameters),
     #[error("the roster lists a device twice")]
     DuplicateDevice,
-    #[error("another window is under way on this hub")]
+    #[error("another window is being sealed on this hub")]
     AlreadyRunning,
-    #[error("the hub closed during the window")]
+    #[error("the hub closed before the window was sealed")]
     HubClosed,
     #[error("cannot read a slot hash: {0:#}")]
     SlotHash(anyhow::Error),
-    #[error("the window's own evidence is inconsistent: {0}")]
-    Evidence(#[from] InvalidEvidence),
-    #[error("a verifier thread stopped: {0}")]
-    Verifier(#[from] tokio::task::JoinError),
+    #[error("the oracle took longer to seal the window than workers wait")]
+    Overran,
+    #[error("one of the window's tasks stopped: {0}")]
+    Task(#[from] JoinError),
 }
 
-/// Runs one window for the whole roster. Dropping the future ends it, and tells the workers so.
-pub async fn conduct_window(
+/// A window whose samples are known. Its openings are being collected until it, or its stream, is dropped.
+pub struct SealedWindow {
+    record: WindowRecord,
+    /// In roster order.
+    sealed: Vec<(Assignment, Participation)>,
+    commits: CommitsTree,
+    collected: mpsc::UnboundedReceiver<Collected>,
+    collector: JoinHandle<()>,
+}
+
+impl SealedWindow {
+    pub fn record(&self) -> &WindowRecord {
+        &self.record
+    }
+
+    /// Every roster device once, in any order. Uploads wait while [`MAX_OPENINGS_IN_FLIGHT`] are unread.
+    /// If the hub closes, the devices that remain are excused.
+    pub fn transcripts(self) -> impl Stream<Item = Result<Transcript, WindowError>> + Send + Unpin + 'static {
+        let Self { record, sealed, commits, mut collected, collector } = self;
+        let record_hash = record.hash();
+        let transcripts =
+            stream::poll_fn(move |context| collected.poll_recv(context)).map(move |collected| {
+                let Collected { position, openings, excused, .. } = collected;
+                let (assignment, participation) = sealed[position as usize].clone();
+                let inclusion = commits.inclusion(position);
+                Ok(Transcript { record_hash, assignment, participation, inclusion, openings, excused })
+            });
+        let failure = stream::once(collector).filter_map(|ended| async { Some(Err(ended.err()?.into())) });
+        transcripts.chain(failure).boxed()
+    }
+}
+
+/// Runs the timed phases for the whole roster and reveals the samples. Dropping the future ends the window,
+/// and tells the workers so.
+pub async fn seal_window(
     hub: &Hub,
     hour: u32,
     schedule: Schedule,
     roster: &[Assignment],
     slot_hashes: &impl SlotHashSource,
-) -> Result<WindowOutcome, WindowError> {
+) -> Result<SealedWindow, WindowError> {
     schedule.validate()?;
-    if roster.iter().map(|entry| entry.device).collect::<HashSet<_>>().len() != roster.len() {
+    let positions: HashMap<Address, u32> = roster.iter().map(|entry| entry.device).zip(0..).collect();
+    if positions.len() != roster.len() {
         return Err(WindowError::DuplicateDevice);
     }
-    let _turn = hub.take_window_turn().ok_or(WindowError::AlreadyRunning)?;
-
     let secrets = Secrets(rand::random());
     let announcement =
         Announcement { network: hub.network(), hour, schedule, secret_commitments: secrets.commitments() };
-    let mut seats: Vec<Seat> = roster.iter().map(|entry| Seat::new(hub, announcement, *entry)).collect();
-    collect_commits(&mut seats, &schedule, &secrets).await;
+    let window = announcement.id();
+    let turn = hub.take_turn(window).ok_or(WindowError::AlreadyRunning)?;
+    let mut events = hub.listen(window);
 
-    let commits = CommitsTree::new(seats.iter().map(Seat::sealed_part));
+    let timed = TimedPhases::new(hub, announcement, roster, &positions, &mut events).run(&secrets).await?;
+    turn.end_timed_phases();
+    let (edges, sealed): (Vec<_>, Vec<_>) = timed.seats.into_iter().map(|seat| seat.seal()).unzip();
+    let (commits, sealed) = spawn_blocking(move || {
+        (CommitsTree::new(sealed.iter().map(|(assignment, part)| (assignment, part))), sealed)
+    })
+    .await?;
     let commits_root = commits.root();
-    broadcast(&seats, &ProofRequest::Seal { commits_root });
-    sleep(schedule.seal()).await;
-    let slot_hash = timeout(SLOT_HASH_TIMEOUT, slot_hashes.recent_slot_hash())
-        .await
-        .unwrap_or_else(|elapsed| Err(elapsed.into()))
-        .map_err(WindowError::SlotHash)?;
 
-    let deadline = Instant::now() + schedule.opening();
-    broadcast(&seats, &ProofRequest::Open { secret: *secrets.get(Secret::Sampling), slot_hash });
-    join_all(seats.iter_mut().map(|seat| seat.await_openings(deadline))).await;
-    if hub.is_closed() {
-        return Err(WindowError::HubClosed);
+    let slot_hash = async {
+        sleep(schedule.seal()).await;
+        timeout(Schedule::SLOT_HASH_TIMEOUT, slot_hashes.slot_hash_after(&announcement, &commits_root))
+            .await?
+    };
+    let slot_hash = hub.closed().run_until_cancelled(slot_hash).await.ok_or(WindowError::HubClosed)?;
+    let slot_hash = slot_hash.map_err(WindowError::SlotHash)?;
+    // A worker that gave up in the meantime would look like one that stopped answering.
+    let workers_wait_until = timed.started + schedule.longest_hold();
+    if Instant::now() > workers_wait_until {
+        return Err(WindowError::Overran);
     }
+    let reveal = Reveal { secret: *secrets.get(Secret::Sampling), commits_root, slot_hash };
+    hub.directory().broadcast(&Order::Open { window, reveal });
+    drop(turn);
 
+    let (output, collected) = mpsc::unbounded_channel();
+    let mut collector = Collector::new(hub.clone(), announcement, reveal, workers_wait_until, output);
+    collector.enrol(positions, &sealed, &edges);
+    let collector = tokio::spawn(collector.run(timed.rejoined, events));
     let record =
         WindowRecord { announcement, secrets, devices: roster.len() as u32, commits_root, slot_hash };
-    let record_hash = record.hash();
-    let transcripts = (0..)
-        .zip(seats)
-        .map(|(position, seat)| seat.into_transcript(record_hash, commits.inclusion(position)))
-        .collect();
-    let devices = judge(&record, transcripts).await?;
-    Ok(WindowOutcome { record, devices })
-}
-
-/// Every device's clock starts before the first is told a secret, since from then on any could know it.
-async fn collect_commits(seats: &mut [Seat], schedule: &Schedule, secrets: &Secrets) {
-    let rest_until =
-        |end: Instant| sleep_until(if schedule.ends_phases_early { Instant::now() } else { end });
-
-    let end = Instant::now() + schedule.fill();
-    seats.iter().for_each(|seat| seat.ask_to_fill(*secrets.get(Secret::Fill)));
-    join_all(seats.iter_mut().map(|seat| seat.await_filled(end))).await;
-    rest_until(end).await;
-
-    for phase in [Phase::Memory, Phase::Compute] {
-        let start = Instant::now();
-        let end = start + schedule.phase();
-        broadcast(seats, &ProofRequest::Run { phase, secret: *secrets.get(phase) });
-        join_all(seats.iter_mut().map(|seat| seat.await_commit(phase, start, end))).await;
-        rest_until(end).await;
-    }
-}
-
-fn broadcast(seats: &[Seat], request: &ProofRequest) {
-    seats.iter().for_each(|seat| seat.send(request.clone()));
-}
-
-async fn judge(
-    record: &WindowRecord,
-    transcripts: Vec<Transcript>,
-) -> Result<Vec<DeviceOutcome>, WindowError> {
-    let threads = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let judge_one = |transcript: Transcript| {
-        let record = record.clone();
-        async move {
-            let verifier = tokio::task::spawn_blocking(move || (recheck(&record, &transcript), transcript));
-            let (verdict, transcript) = verifier.await?;
-            Ok(DeviceOutcome { device: transcript.assignment.device, verdict: verdict?, transcript })
-        }
-    };
-    stream::iter(transcripts).map(judge_one).buffered(threads).try_collect().await
+    Ok(SealedWindow { record, sealed, commits, collected, collector })
 }

@@ -1,35 +1,23 @@
-//! The listening side: at most one authenticated connection for each device.
+//! The oracle's side of its connections: which edge holds each device, and a line to every edge.
 
-mod socket;
+mod directory;
+mod links;
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::Router;
-use axum::extract::WebSocketUpgrade;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use ionet_proof::{Address, MAX_PROCESSORS, Versioned};
-use tokio::sync::{Semaphore, mpsc};
-use tokio::time::Instant;
+use ionet_proof::{Address, Hash};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::wire::{ToHub, ToWorker};
+use self::directory::Directory;
+pub(crate) use self::directory::{EdgeId, Event};
+use crate::wire::{Order, oracle_name};
+use crate::{GATEWAY_PATH, WORKER_PATH, WorkerRegistry, lock};
 
-/// Where [`Hub::router`] takes WebSocket connections.
-pub const WORKER_PATH: &str = "/v1/worker";
-
-/// With the message size limit, this bounds the memory that strangers can hold.
-const MAX_HANDSHAKES: usize = 512;
-const READ_BUFFER_BYTES: usize = 4096;
-/// Holds everything that either side sends in a window.
-const QUEUE_LENGTH: usize = MAX_PROCESSORS + 8;
-
-pub trait WorkerRegistry: Send + Sync + 'static {
-    /// `None` if the device is not registered. Strangers can cause this call, so keep it cheap.
-    fn worker_key(&self, device: Address) -> impl Future<Output = anyhow::Result<Option<Address>>> + Send;
-}
+const MAX_GATEWAY_HANDSHAKES: usize = 32;
 
 /// Clones share the connections.
 #[derive(Clone)]
@@ -37,44 +25,55 @@ pub struct Hub(Arc<Shared>);
 
 struct Shared {
     network: Address,
-    workers: Mutex<HashMap<Address, Arc<Worker>>>,
-    handshakes: Arc<Semaphore>,
-    window_turn: tokio::sync::Mutex<()>,
+    directory: Mutex<Directory>,
+    gateway_handshakes: Arc<Semaphore>,
+    stage: watch::Sender<Stage>,
     closed: CancellationToken,
 }
 
-struct Worker {
-    key: Address,
-    outbox: mpsc::Sender<ToWorker>,
-    listener: Mutex<Option<mpsc::Sender<Arrival>>>,
-    dismissed: CancellationToken,
-}
-
-pub(crate) struct Arrival {
-    pub at: Instant,
-    pub message: ToHub,
-}
-
-/// A conversation with one worker. Its inbox closes when the connection does.
-pub(crate) struct Link {
-    pub outbox: mpsc::Sender<ToWorker>,
-    pub inbox: mpsc::Receiver<Arrival>,
+/// How far the newest window has come. Workers run one at a time, up to its sampling secret.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    Free,
+    Timed,
+    Sealing,
 }
 
 impl Hub {
     pub fn new(network: Address) -> Self {
         Self(Arc::new(Shared {
             network,
-            workers: Mutex::default(),
-            handshakes: Arc::new(Semaphore::new(MAX_HANDSHAKES)),
-            window_turn: tokio::sync::Mutex::default(),
+            directory: Mutex::default(),
+            gateway_handshakes: Arc::new(Semaphore::new(MAX_GATEWAY_HANDSHAKES)),
+            stage: watch::Sender::default(),
             closed: CancellationToken::new(),
         }))
     }
 
+    /// Takes workers and gateways. Call it inside a Tokio runtime, and serve it with `TCP_NODELAY`.
     pub fn router(&self, registry: impl WorkerRegistry) -> Router {
-        let (hub, registry) = (self.clone(), Arc::new(registry));
-        Router::new().route(WORKER_PATH, get(move |upgrade| async move { hub.accept(upgrade, registry) }))
+        let registry = Arc::new(registry);
+        let edge = self.start_own_edge(registry.clone());
+        let accept_worker = {
+            let (hub, registry) = (self.clone(), registry.clone());
+            move |upgrade| async move { edge.accept(upgrade, registry, hub.directory().suggest_gateways()) }
+        };
+        let hub = self.clone();
+        let accept_gateway = move |upgrade| async move { hub.accept_gateway(upgrade, registry) };
+        Router::new().route(WORKER_PATH, get(accept_worker)).route(GATEWAY_PATH, get(accept_gateway))
+    }
+
+    /// Replaces the keys that gateways may link with, at first none, and drops the links of any others.
+    pub fn allow_gateways(&self, keys: impl IntoIterator<Item = Address>) {
+        self.directory().allow_gateways(keys.into_iter().collect());
+    }
+
+    /// From now on, admits only workers that know this oracle by one of these URLs. Until there is one,
+    /// another oracle can pose here as any worker that dials it.
+    pub fn set_public_urls(&self, urls: impl IntoIterator<Item = impl AsRef<str>>) {
+        let names: HashSet<Hash> = urls.into_iter().map(|url| oracle_name(url.as_ref())).collect();
+        self.directory().names = names;
     }
 
     pub fn network(&self) -> Address {
@@ -82,89 +81,91 @@ impl Hub {
     }
 
     pub fn is_connected(&self, device: &Address) -> bool {
-        lock(&self.0.workers).contains_key(device)
+        self.directory().places.contains_key(device)
     }
 
     pub fn connected_devices(&self) -> Vec<Address> {
-        lock(&self.0.workers).keys().copied().collect()
+        self.directory().places.keys().copied().collect()
+    }
+
+    /// Each linked gateway's public URL, and how many devices it holds.
+    pub fn gateways(&self) -> Vec<(String, usize)> {
+        self.directory().gateway_loads()
     }
 
     /// Drops every connection for good. An HTTP server's own shutdown leaves WebSockets open.
     pub fn close(&self) {
         self.0.closed.cancel();
+        self.directory().remove_edges();
     }
 
-    pub(crate) fn is_closed(&self) -> bool {
-        self.0.closed.is_cancelled()
+    pub(crate) fn closed(&self) -> &CancellationToken {
+        &self.0.closed
     }
 
-    /// A worker has one listener, so a second window at once would take the first one's replies.
-    pub(crate) fn take_window_turn(&self) -> Option<tokio::sync::MutexGuard<'_, ()>> {
-        self.0.window_turn.try_lock().ok()
+    pub(crate) fn directory(&self) -> MutexGuard<'_, Directory> {
+        lock(&self.0.directory)
     }
 
-    /// Starts listening to the device's worker, unless its key has been replaced since it connected.
-    pub(crate) fn link(&self, device: &Address, worker_key: &Address) -> Option<Link> {
-        let worker = lock(&self.0.workers).get(device).cloned()?;
-        if worker.key != *worker_key {
-            worker.dismissed.cancel();
-            return None;
-        }
-        let (listener, inbox) = mpsc::channel(QUEUE_LENGTH);
-        *lock(&worker.listener) = Some(listener);
-        Some(Link { outbox: worker.outbox.clone(), inbox })
+    /// `None` if another window has not yet revealed its samples.
+    pub(crate) fn take_turn(&self, window: Hash) -> Option<Turn> {
+        let is_taken = self.0.stage.send_if_modified(|stage| {
+            let is_free = *stage == Stage::Free;
+            if is_free {
+                *stage = Stage::Timed;
+            }
+            is_free
+        });
+        is_taken.then(|| Turn { hub: self.clone(), window })
     }
 
-    fn accept(self, upgrade: WebSocketUpgrade, registry: Arc<impl WorkerRegistry>) -> Response {
-        let permit = self.0.handshakes.clone().try_acquire_owned().ok().filter(|_| !self.is_closed());
-        let Some(permit) = permit else {
-            return StatusCode::SERVICE_UNAVAILABLE.into_response();
-        };
-        upgrade
-            .read_buffer_size(READ_BUFFER_BYTES)
-            .max_frame_size(ToHub::MAX_BYTES)
-            .max_message_size(ToHub::MAX_BYTES)
-            .on_upgrade(move |socket| async move { socket::serve(socket, &self, &*registry, permit).await })
+    pub(crate) async fn outside_timed_phases(&self) {
+        let _ = self.0.stage.subscribe().wait_for(|stage| *stage != Stage::Timed).await;
     }
 
-    /// The newer connection wins: the older is usually one that a restart left half open.
-    fn enter(&self, device: Address, key: Address) -> (Presence<'_>, mpsc::Receiver<ToWorker>) {
-        let (outbox, queued) = mpsc::channel(QUEUE_LENGTH);
-        let dismissed = self.0.closed.child_token();
-        let worker = Arc::new(Worker { key, outbox, listener: Mutex::default(), dismissed });
-        if let Some(older) = lock(&self.0.workers).insert(device, worker.clone()) {
-            older.dismissed.cancel();
-        }
-        (Presence { hub: self, device, worker }, queued)
+    pub(crate) fn listen(&self, window: Hash) -> Events {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        self.directory().windows.insert(window, sender);
+        Events { hub: self.clone(), window, receiver }
     }
 }
 
-/// A worker's entry in the hub, removed on drop.
-struct Presence<'a> {
-    hub: &'a Hub,
-    device: Address,
-    worker: Arc<Worker>,
+/// The right to run timed phases. No way of giving it up leaves a worker holding a dataset.
+pub(crate) struct Turn {
+    hub: Hub,
+    window: Hash,
 }
 
-impl Presence<'_> {
-    /// Drops what nobody awaits and what overflows, so a flood costs no memory and delays no other device.
-    fn deliver(&self, arrival: Arrival) {
-        if let Some(listener) = &*lock(&self.worker.listener) {
-            let _ = listener.try_send(arrival);
-        }
+impl Turn {
+    pub fn end_timed_phases(&self) {
+        self.hub.0.stage.send_replace(Stage::Sealing);
     }
 }
 
-impl Drop for Presence<'_> {
+impl Drop for Turn {
     fn drop(&mut self) {
-        let mut workers = lock(&self.hub.0.workers);
-        if workers.get(&self.device).is_some_and(|current| Arc::ptr_eq(current, &self.worker)) {
-            workers.remove(&self.device);
-        }
+        // An edge that has opened the window has forgotten its roster, and ignores this.
+        self.hub.directory().broadcast(&Order::Abort { window: self.window });
+        self.hub.0.stage.send_replace(Stage::Free);
     }
 }
 
-/// Every change under these locks is a single step, so a panic cannot leave one half done.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// What happens to one window, and to any device, until this is dropped.
+pub(crate) struct Events {
+    hub: Hub,
+    window: Hash,
+    receiver: mpsc::UnboundedReceiver<Event>,
+}
+
+impl Events {
+    /// `None` once the hub has closed.
+    pub async fn next(&mut self) -> Option<Event> {
+        self.hub.0.closed.run_until_cancelled(self.receiver.recv()).await.flatten()
+    }
+}
+
+impl Drop for Events {
+    fn drop(&mut self) {
+        self.hub.directory().windows.remove(&self.window);
+    }
 }

@@ -1,31 +1,29 @@
-//! The worker's side of proof windows: stays connected, and answers each one.
+//! The worker's side of proof windows: stays connected to every oracle, and answers one window at a time.
 
+mod claim;
+mod oracle;
 mod window;
+mod work;
 
+use std::collections::HashMap;
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use ionet_proof::Prover;
-use tokio::sync::{Mutex, mpsc, watch};
-use tokio::time::{Instant, sleep};
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
-use self::window::RunningWindow;
-use crate::wire::{ProofRequest, ToWorker};
-use crate::{Connection, ConnectionError, Credentials};
-
-const LONGEST_RETRY: Duration = Duration::from_secs(15);
-const RETRIES: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(100))
-    .with_max_delay(LONGEST_RETRY)
-    .without_max_times()
-    .with_jitter();
+use self::claim::Claim;
+use self::oracle::Oracle;
+use crate::{Credentials, lock};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ResponderStatus {
+    /// To at least one oracle.
     pub connected: bool,
+    pub connected_oracles: usize,
     pub busy: bool,
     /// True from accepting a window until its threads have stopped and its memory is free.
     pub proving: bool,
@@ -33,25 +31,54 @@ pub struct ResponderStatus {
     pub connection_error: Option<String>,
 }
 
+/// How much of a worker's time one oracle may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WindowLimits {
+    /// The longest [`Schedule::timed_phases`](ionet_proof::Schedule::timed_phases) that is accepted.
+    pub longest_timed_phases: Duration,
+    /// An oracle may start three windows at once, for its restarts, and then one each interval.
+    pub interval: Duration,
+}
+
+impl WindowLimits {
+    pub const STRICT: Self =
+        Self { longest_timed_phases: Duration::from_secs(30), interval: Duration::from_mins(45) };
+    /// For a chain that skips hours in seconds.
+    pub const LOCAL: Self = Self { interval: Duration::ZERO, ..Self::STRICT };
+}
+
 /// Clones share one state: run one, and steer it with the others.
 #[derive(Clone)]
 pub struct Responder(Arc<Shared>);
 
 struct Shared {
-    gateway_url: String,
     credentials: Credentials,
     prover: Arc<dyn Prover>,
+    oracle_urls: watch::Sender<Vec<String>>,
+    limits: Mutex<WindowLimits>,
     status: watch::Sender<ResponderStatus>,
+    /// The newest window that was accepted.
+    claim: Mutex<Option<Claim>>,
     /// Held by a window for as long as it uses the processors.
-    hardware: Mutex<()>,
+    hardware: tokio::sync::Mutex<()>,
 }
 
 impl Responder {
-    /// `gateway_url` is as for [`Connection::dial`].
-    pub fn new(gateway_url: impl Into<String>, credentials: Credentials, prover: Arc<dyn Prover>) -> Self {
-        let (gateway_url, status, hardware) =
-            (gateway_url.into(), watch::Sender::default(), Mutex::default());
-        Self(Arc::new(Shared { gateway_url, credentials, prover, status, hardware }))
+    /// Each URL is as for [`Connection::dial`](crate::Connection::dial).
+    pub fn new(oracle_urls: Vec<String>, credentials: Credentials, prover: Arc<dyn Prover>) -> Self {
+        let (oracle_urls, limits) = (watch::Sender::new(oracle_urls), Mutex::new(WindowLimits::STRICT));
+        let (status, claim, hardware) = Default::default();
+        Self(Arc::new(Shared { credentials, prover, oracle_urls, limits, status, claim, hardware }))
+    }
+
+    /// Oracles that stay on the list keep their connections and windows.
+    pub fn set_oracles(&self, oracle_urls: Vec<String>) {
+        self.0.oracle_urls.send_replace(oracle_urls);
+    }
+
+    /// Replaces [`WindowLimits::STRICT`], from the next window on.
+    pub fn set_limits(&self, limits: WindowLimits) {
+        *lock(&self.0.limits) = limits;
     }
 
     /// A busy device declines new windows and is absent from them. A proof under way runs on, so once
@@ -70,54 +97,25 @@ impl Responder {
 
     /// Returns once `stop` has fired and the prover's threads have stopped.
     pub async fn run(&self, stop: CancellationToken) {
-        stop.run_until_cancelled(self.stay_connected()).await;
-        self.0.status.send_modify(|status| status.connected = false);
+        let mut tasks = JoinSet::new();
+        stop.run_until_cancelled(self.follow_oracles(&mut tasks)).await;
+        tasks.shutdown().await;
         drop(self.0.hardware.lock().await);
     }
 
-    /// Retries a refusal too, since the gateway may not have seen a new registration yet.
-    async fn stay_connected(&self) -> Infallible {
-        let mut delays = RETRIES.build();
+    async fn follow_oracles(&self, tasks: &mut JoinSet<Infallible>) {
+        let mut changes = self.0.oracle_urls.subscribe();
+        let mut followed = HashMap::<String, AbortHandle>::new();
         loop {
-            let dialled = Instant::now();
-            let Err(error) = self.serve_connection().await;
-            tracing::warn!(gateway = self.0.gateway_url, "{error}");
-            let was_connected = self.status().connected;
-            self.0.status.send_modify(|status| {
-                status.connected = false;
-                status.connection_error = Some(error.to_string());
-            });
-            // Only a lasting connection resets the delay, or two workers with one key would race for ever.
-            if was_connected && dialled.elapsed() > LONGEST_RETRY {
-                delays = RETRIES.build();
+            let urls = changes.borrow_and_update().clone();
+            followed.extract_if(|url, _| !urls.contains(url)).for_each(|(_, task)| task.abort());
+            while tasks.try_join_next().is_some() {}
+            for url in urls {
+                let follow =
+                    |url: &String| tasks.spawn(Oracle::new(self.0.clone(), url.clone()).stay_connected());
+                followed.entry(url).or_insert_with_key(follow);
             }
-            sleep(delays.next().unwrap_or(LONGEST_RETRY)).await;
-        }
-    }
-
-    async fn serve_connection(&self) -> Result<Infallible, ConnectionError> {
-        let mut connection = Connection::dial(&self.0.gateway_url, &self.0.credentials).await?;
-        self.0.status.send_modify(|status| {
-            status.connected = true;
-            status.connection_error = None;
-        });
-        let (replies, mut queued) = mpsc::unbounded_channel();
-        let mut window: Option<RunningWindow> = None;
-        loop {
-            tokio::select! {
-                received = connection.receive() => match received? {
-                    ToWorker::Proof(ProofRequest::Fill { challenge, secret }) => {
-                        window = Some(RunningWindow::start(self.0.clone(), *challenge, secret, replies.clone()));
-                    }
-                    ToWorker::Proof(ProofRequest::End) => window = None,
-                    ToWorker::Proof(request) => {
-                        if let Some(window) = &window {
-                            window.pass(request);
-                        }
-                    }
-                },
-                Some(reply) = queued.recv() => connection.send(&reply).await?,
-            }
+            changes.changed().await.expect("the responder holds the sender");
         }
     }
 }

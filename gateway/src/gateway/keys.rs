@@ -1,0 +1,68 @@
+//! A gateway's view of who is registered, which it gets from its oracle.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use ionet_proof::Address;
+use tokio::time::Instant;
+
+use crate::allowance::Allowance;
+use crate::edge::{Edge, MAX_HANDSHAKES};
+use crate::wire::KeyAnswer;
+use crate::{WorkerRegistry, lock};
+
+/// How long a replaced key can go on being admitted. It gets into no window meanwhile.
+const CACHE_LIFETIME: Duration = Duration::from_secs(30);
+const MAX_CACHED_KEYS: usize = 65_536;
+/// Only lookups that find nothing count, so a fleet that reconnects all at once is not slowed.
+const VAIN_LOOKUP_BURST: u32 = 2 * MAX_HANDSHAKES as u32;
+const VAIN_LOOKUP_INTERVAL: Duration = Duration::from_millis(5);
+
+pub(super) struct OracleKeys {
+    edge: Edge,
+    cache: Mutex<Cache>,
+    vain_lookups: Mutex<Allowance>,
+}
+
+struct Cache {
+    keys: HashMap<Address, Address>,
+    emptied: Instant,
+}
+
+impl OracleKeys {
+    pub fn new(edge: Edge) -> Self {
+        Self {
+            edge,
+            cache: Mutex::new(Cache { keys: HashMap::new(), emptied: Instant::now() }),
+            vain_lookups: Mutex::new(Allowance::new(VAIN_LOOKUP_BURST, VAIN_LOOKUP_INTERVAL)),
+        }
+    }
+
+    fn cached(&self, device: &Address) -> Option<Address> {
+        let mut cache = lock(&self.cache);
+        if cache.emptied.elapsed() > CACHE_LIFETIME || cache.keys.len() >= MAX_CACHED_KEYS {
+            *cache = Cache { keys: HashMap::new(), emptied: Instant::now() };
+        }
+        cache.keys.get(device).copied()
+    }
+}
+
+impl WorkerRegistry for OracleKeys {
+    async fn worker_key(&self, device: Address) -> anyhow::Result<Option<Address>> {
+        if let Some(key) = self.cached(&device) {
+            return Ok(Some(key));
+        }
+        ensure!(lock(&self.vain_lookups).take(1, Instant::now()), "too many unknown devices have dialled");
+        match self.edge.look_up(device).await {
+            KeyAnswer::Registered(key) => {
+                lock(&self.vain_lookups).give_back();
+                lock(&self.cache).keys.insert(device, key);
+                Ok(Some(key))
+            }
+            KeyAnswer::Unknown => Ok(None),
+            KeyAnswer::Unavailable => bail!("the oracle cannot read its registry"),
+        }
+    }
+}
