@@ -50,7 +50,9 @@ pub enum StakingError {
     InvalidName,
     #[msg("A place needs a two-letter country code in capitals and a city of at most 32 bytes")]
     InvalidPlace,
-    #[msg("A URL must start with http:// or https:// and hold at most 128 printable characters")]
+    #[msg(
+        "A URL must start with http:// or https:// and hold at most 128 printable characters, and at most 7 may be oracles'"
+    )]
     InvalidUrl,
     #[msg("A device has 1 to 16 processors")]
     InvalidProcessorCount,

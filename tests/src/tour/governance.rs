@@ -23,7 +23,7 @@ impl Tour {
         let world = &mut World::launched();
         let (authority, payer, mint) = (world.roles.authority, world.wallet(), world.key());
         let url = format!("https://{}", "u".repeat(120));
-        let services = Services { oracle_url: url.clone(), api_url: url.clone(), gateway_url: url };
+        let services = Services { oracle_urls: vec![url.clone(); 4], api_url: url.clone(), gateway_url: url };
         self.visit(world.services_set(authority, services), world);
 
         let (settings, class) = (largest_settings(world), longest_name());

@@ -148,6 +148,11 @@ fn classes_tokens_and_services_are_checked() {
         let services = Services { api_url, ..Services::default() };
         world.refuses(world.services_set(authority, services), StakingError::InvalidUrl);
     }
+    let oracles = |url: &str, count| Services { oracle_urls: vec![url.into(); count], ..Services::default() };
+    for services in [oracles("https://oracle", 8), oracles("", 1), oracles("oracle", 1)] {
+        world.refuses(world.services_set(authority, services), StakingError::InvalidUrl);
+    }
+    world.run(&[world.services_set(authority, oracles("https://oracle", 7))]);
 }
 
 #[test]

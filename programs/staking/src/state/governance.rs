@@ -1,6 +1,6 @@
 use anchor_lang::prelude::*;
 
-use super::Settings;
+use super::{MAX_ORACLES, Settings};
 use crate::error::StakingError;
 
 const MAX_URL_BYTES: usize = 128;
@@ -8,8 +8,9 @@ const MAX_URL_BYTES: usize = 128;
 /// Where clients find the services. An empty URL means that there is none.
 #[derive(AnchorSerialize, AnchorDeserialize, InitSpace, Clone, Debug, Default, PartialEq, Eq)]
 pub struct Services {
-    #[max_len(MAX_URL_BYTES)]
-    pub oracle_url: String,
+    /// One for each oracle, in any order.
+    #[max_len(MAX_ORACLES, MAX_URL_BYTES)]
+    pub oracle_urls: Vec<String>,
     #[max_len(MAX_URL_BYTES)]
     pub api_url: String,
     #[max_len(MAX_URL_BYTES)]
@@ -18,7 +19,9 @@ pub struct Services {
 
 impl Services {
     pub fn check(&self) -> Result<()> {
-        for url in [&self.oracle_url, &self.api_url, &self.gateway_url] {
+        let oracles = &self.oracle_urls;
+        require!(oracles.len() <= MAX_ORACLES && !oracles.contains(&String::new()), StakingError::InvalidUrl);
+        for url in oracles.iter().chain([&self.api_url, &self.gateway_url]) {
             let scheme = url.is_empty() || url.starts_with("http://") || url.starts_with("https://");
             let printable = url.bytes().all(|byte| byte.is_ascii_graphic());
             require!(scheme && printable && url.len() <= MAX_URL_BYTES, StakingError::InvalidUrl);
