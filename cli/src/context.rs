@@ -221,6 +221,14 @@ impl Context {
         }
     }
 
+    /// Also that of a device that has closed.
+    pub async fn device_address(&self, client: &Client, name_or_address: &str) -> Result<Pubkey> {
+        match values::address(name_or_address) {
+            Ok(address) => Ok(address),
+            Err(_) => Ok(self.device(client, name_or_address).await?.address),
+        }
+    }
+
     fn solana_config(&self) -> Result<SolanaConfig> {
         let path =
             self.globals.config.clone().unwrap_or_else(|| user_home().join(".config/solana/cli/config.yml"));

@@ -177,8 +177,9 @@ impl Story<'_> {
              Rewards root:     {rewards_root}\nAttestation root: {attestation_root}\nSignature: {signature}",
             io(root.amount)
         ));
+        let audit = self.run(&suppliers[0].actor, &format!("audit --hour {EARNING_HOUR}")).await?.json;
         Ok(json!({
-            "hour": EARNING_HOUR, "awarded": io(root.amount), "rewards_root": rewards_root, "attestation_root": attestation_root,
+            "audit": audit, "hour": EARNING_HOUR, "awarded": io(root.amount), "rewards_root": rewards_root, "attestation_root": attestation_root,
             "file_hash": file_hash, "signature": signature, "devices": devices,
         }))
     }

@@ -28,6 +28,7 @@ pub fn name_of(error: &anyhow::Error) -> &str {
         .map(|failure| failure.name)
         .or_else(client)
         .or_else(overflow)
+        .or_else(|| error.downcast_ref().map(ionet_oracle::audit::Unauditable::name))
         .unwrap_or("Failed")
 }
 

@@ -1,111 +1,145 @@
-//! The oracle: one proof window an hour, the hour's epoch file and roots, and the cranks.
-//!
-//! It signs alone, so it serves a network whose threshold is one.
+//! The oracle: one proof window an hour, the hour's epoch file and roots, slash cases, and the cranks.
+//! [`audit`] does a co-signer's checks for anyone. `docs/oracle.md` is the manual.
 
-mod epochs;
-mod history;
+pub mod audit;
 mod http;
+mod ledger;
+mod quorum;
 mod store;
+mod timing;
 mod window;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use epochs::Epochs;
-use history::SharedHistory;
-use ionet_client::economics::hours::{HOUR, MINUTE};
+use anyhow::Result;
+pub use http::Listing;
 use ionet_client::staking::error::StakingError;
-use ionet_client::{Client, ClientError, Commitment, Keypair, Pace, Signer};
+use ionet_client::{Client, ClientError, Keypair, Pace, Pubkey, Signer};
 use ionet_gateway::Hub;
-use ionet_proof::Schedule;
+use ledger::SharedLedger;
+use quorum::{Agreed, Quorum};
+pub use quorum::{Evidence, Motion, Request, STRIKE_HOURS, STRIKES, Strike, Vote};
 use store::Store;
+pub use timing::{Timing, rank};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use window::Windows;
+pub use window::{Manifest, Window, WindowId};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Timing {
-    pub schedule: Schedule,
-    /// The window opens at a secret moment within this many seconds of the hour's start.
-    pub latest_window: u32,
-    /// No window opens this soon after the oracle starts, so that workers can reconnect.
-    pub warm_up: Duration,
-    /// How settled a change of stake must be to count.
-    pub commitment: Commitment,
-}
-
-impl Timing {
-    pub const STANDARD: Self = Self {
-        schedule: Schedule::STANDARD,
-        latest_window: HOUR - 3 * MINUTE,
-        warm_up: Duration::from_secs(60),
-        commitment: Commitment::Finalized,
-    };
-
-    /// For a chain whose clock skips ten minutes at a time, and must still land in every window.
-    pub const LOCAL: Self = Self {
-        schedule: Schedule::LOCAL,
-        latest_window: 45 * MINUTE,
-        warm_up: Duration::ZERO,
-        commitment: Commitment::Confirmed,
-    };
-}
+/// How long transcripts are kept, unless the operator says otherwise.
+pub const KEEP_DAYS: u32 = 30;
 
 pub struct Config {
-    /// Signs the roots, and pays for them and for the cranks.
+    /// Signs the windows and roots, and pays for them and for the cranks.
     pub key: Arc<Keypair>,
-    /// Holds the windows, transcripts and epoch files. The lifetime totals live here: back it up.
+    /// Holds the windows and the epoch files. The lifetime totals live here: back up `epochs`.
     pub folder: PathBuf,
     pub timing: Timing,
+    /// How long transcripts are kept after their hour has been posted. At least a day is.
+    pub keep_days: u32,
+    /// The keys of the gateways that may relay and time its windows.
+    pub gateways: Vec<Pubkey>,
+    /// An hour to post again although the guardian has vetoed it.
+    pub repost: Option<u32>,
 }
 
-pub struct Oracle {
+impl Config {
+    pub fn new(key: Arc<Keypair>, folder: PathBuf, timing: Timing) -> Self {
+        Self { key, folder, timing, keep_days: KEEP_DAYS, gateways: Vec::new(), repost: None }
+    }
+}
+
+/// Each loop has its own, so that a window delays no root and no payment.
+#[derive(Clone)]
+pub struct Paces {
+    pub windows: Pace,
+    pub quorum: Pace,
+    pub cranks: Pace,
+}
+
+/// Clones are the same oracle.
+#[derive(Clone)]
+pub struct Oracle(Arc<Shared>);
+
+struct Shared {
     client: Client,
     key: Arc<Keypair>,
     hub: Hub,
-    history: SharedHistory,
+    ledger: SharedLedger,
     store: Store,
+    agreed: Agreed,
     timing: Timing,
+    keep_hours: u32,
+    repost: Option<u32>,
+}
+
+impl Shared {
+    fn address(&self) -> Pubkey {
+        self.key.pubkey()
+    }
 }
 
 impl Oracle {
-    pub async fn new(client: Client, Config { key, folder, timing }: Config) -> Result<Self> {
-        let settings = client.fetch_network().await?.settings;
-        if !settings.oracles.contains(&key.pubkey()) {
+    pub async fn new(client: Client, config: Config) -> Result<Self> {
+        let Config { key, folder, timing, keep_days, gateways, repost } = config;
+        let network = client.fetch_network().await?;
+        if !network.settings.oracles.contains(&key.pubkey()) {
             return Err(ClientError::refusal(StakingError::NotOracle).into());
         }
-        ensure!(
-            settings.threshold == 1,
-            "the network needs {} oracles to sign, and this one signs alone",
-            settings.threshold
-        );
         let store = Store::open(&folder, &client.id())?;
-        Ok(Self { hub: Hub::new(client.id()), history: SharedHistory::default(), client, key, store, timing })
+        let mut ledger = store.ledger();
+        let now = client.with_commitment(timing.commitment).now().await?;
+        if let Some(matured) = client.fetch_distributor().await?.matured(now).next() {
+            ledger.forget_before(quorum::horizon(network.launched_at, matured.hour));
+        }
+        let hub = Hub::new(client.id());
+        hub.allow_gateways(gateways.iter().map(|key| key.to_bytes()));
+        let ledger = SharedLedger::new(ledger, client.with_commitment(timing.commitment));
+        let (agreed, keep_hours) = (Agreed::default(), keep_days.saturating_mul(24));
+        Ok(Self(Arc::new(Shared { client, key, hub, ledger, store, agreed, timing, keep_hours, repost })))
     }
 
     /// A handle on the workers' connections.
     pub fn hub(&self) -> Hub {
-        self.hub.clone()
+        self.0.hub.clone()
     }
 
-    /// Serves workers and epoch files until `epochs` stops. The cranks have their own pace, so
-    /// that a window never delays a payment.
-    pub async fn run(self, listener: TcpListener, epochs: Pace, cranks: Pace) -> Result<()> {
-        let (hub, stop) = (self.hub(), epochs.stop_token());
-        let router = http::router(self.store.clone()).merge(hub.router(self.history.clone()));
-        let serve = axum::serve(listener, router).with_graceful_shutdown(async move {
-            stop.cancelled().await;
-            hub.close();
-        });
-        let mut hours = Epochs::new(&self);
-        let post = async { while epochs.step("oracle", hours.pass()).await {} };
-        let crank = async { while cranks.step("cranks", self.crank()).await {} };
-        Ok(tokio::join!(serve.into_future(), post, crank).0?)
+    /// Serves and works until `paces` stop.
+    pub async fn run(self, listener: TcpListener, paces: Paces) -> Result<()> {
+        let stop = paces.windows.stop_token();
+        tokio::join!(self.serve(listener, stop), self.work(paces)).0
+    }
+
+    /// Reads the chain's new events, as [`Self::work`] does on each pass. Workers are admitted by them.
+    pub async fn catch_up(&self) -> Result<i64> {
+        self.0.ledger.catch_up().await
+    }
+
+    /// Takes the connections of workers and gateways, and answers other oracles and auditors.
+    pub async fn serve(&self, listener: TcpListener, stop: CancellationToken) -> Result<()> {
+        let oracle = &self.0;
+        let router = http::router(oracle.clone()).merge(oracle.hub.router(oracle.ledger.clone()));
+        let serve = axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
+        // A download can take an hour, so a stop does not wait for those under way.
+        let served = stop.run_until_cancelled(serve.into_future()).await;
+        oracle.hub.close();
+        Ok(served.unwrap_or(Ok(()))?)
+    }
+
+    /// Leads and rechecks windows, proposes what is due, and turns the cranks.
+    pub async fn work(&self, paces: Paces) {
+        let (oracle, mut windows, mut quorum) = (&self.0, Windows::default(), Quorum::default());
+        let windows = async { while paces.windows.step("windows", windows.pass(oracle)).await {} };
+        let quorum = async { while paces.quorum.step("quorum", quorum.pass(oracle)).await {} };
+        let cranks = async { while paces.cranks.step("cranks", self.crank()).await {} };
+        tokio::join!(windows, quorum, cranks);
     }
 
     async fn crank(&self) -> Result<i64> {
-        let now = self.client.now().await?;
-        let upkeep = self.client.tend_all(&self.key, now).await?;
+        let Shared { client, key, .. } = &*self.0;
+        let now = client.now().await?;
+        let upkeep = client.tend_all(key, now).await?;
         for done in upkeep.done {
             tracing::info!("crank: {:?} for {} in {}", done.step, done.account, done.signature);
         }

@@ -1,4 +1,5 @@
 mod admin;
+mod audit;
 mod cluster;
 mod desk;
 mod device;
@@ -6,6 +7,7 @@ mod listing;
 mod localnet;
 mod network;
 mod offline;
+mod oracle;
 mod rewards;
 pub mod services;
 mod stake;
@@ -64,10 +66,14 @@ pub enum Command {
     Desk(desk::Command),
     /// Answer proofs and serve leases for one device
     Worker(worker::Worker),
-    /// Run proof windows, post each hour's roots, and turn the cranks
-    Oracle(services::Oracle),
+    /// Run and recheck proof windows, sign each hour's roots, and turn the cranks
+    Oracle(oracle::Oracle),
+    /// Hold workers' connections for an oracle
+    Gateway(oracle::Gateway),
     /// Index the chain, and serve the API and the explorer
     Indexer(services::Indexer),
+    /// Recheck an hour's proofs and rewards, or a slash case's evidence. It needs no key
+    Audit(audit::Args),
     /// Govern the network
     #[command(subcommand)]
     Admin(admin::Command),
@@ -79,6 +85,7 @@ impl Command {
             self,
             Self::Worker(_)
                 | Self::Oracle(_)
+                | Self::Gateway(_)
                 | Self::Indexer(_)
                 | Self::Desk(desk::Command::Buy { keeper: true, .. })
         )
@@ -104,6 +111,8 @@ impl Cli {
             Command::Desk(command) => Box::pin(command.run(context)).await,
             Command::Worker(args) => Box::pin(args.run(context)).await,
             Command::Oracle(args) => Box::pin(args.run(context)).await,
+            Command::Gateway(args) => Box::pin(args.run(context)).await,
+            Command::Audit(args) => Box::pin(args.run(context)).await,
             Command::Indexer(args) => Box::pin(args.run(context)).await,
             Command::Admin(command) => Box::pin(command.run(context)).await,
         };

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
-use ionet_client::api::Api;
+use ionet_client::api::Mirrors;
 use ionet_client::epoch::{EpochFile, RewardProof};
 use ionet_client::events::Event;
 use ionet_client::instructions::{TOKEN_PROGRAM, create_associated_account};
@@ -118,7 +118,7 @@ pub async fn latest_proof(
 }
 
 async fn from_oracle(client: &Client, hash: &[u8; 32]) -> Result<EpochFile> {
-    Ok(Api::new(&client.fetch_governance().await?.services.oracle_url).epoch_file(hash).await?.0)
+    Ok(Mirrors::new(client.fetch_governance().await?.services.oracle_urls).epoch_file(hash).await?.0)
 }
 
 fn proof_in(path: &Path, wallet: &Pubkey) -> Result<Option<RewardProof>> {

@@ -1,13 +1,11 @@
 //! The long-running roles.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use clap::Args;
 use ionet_client::{Commitment, Pace};
-use ionet_oracle::Timing;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -18,7 +16,6 @@ use crate::output::Output;
 /// How often a service looks at the chain.
 pub const LOCAL_INTERVAL: Duration = Duration::from_millis(500);
 pub const INTERVAL: Duration = Duration::from_secs(5);
-const CRANK_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A token that Ctrl-C or SIGTERM cancels.
 pub fn stop_on_signal() -> Result<CancellationToken> {
@@ -37,29 +34,6 @@ pub fn stop_on_signal() -> Result<CancellationToken> {
 
 pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; pick another port"))
-}
-
-#[derive(Args)]
-pub struct Oracle {
-    /// Where workers connect and epoch files are served
-    #[arg(long, default_value = "127.0.0.1:7100")]
-    listen: SocketAddr,
-}
-
-impl Oracle {
-    pub async fn run(self, context: &Context) -> Result<Output> {
-        let timing = if context.is_local()? { Timing::LOCAL } else { Timing::STANDARD };
-        let config = ionet_oracle::Config {
-            key: Arc::new(context.key()?),
-            folder: context.home().join("oracle"),
-            timing,
-        };
-        let oracle = ionet_oracle::Oracle::new(context.client().await?, config).await?;
-        let (listener, stop) = (listen(self.listen).await?, stop_on_signal()?);
-        tracing::info!("the oracle is at http://{}", listener.local_addr()?);
-        oracle.run(listener, Pace::new(INTERVAL, stop.clone()), Pace::new(CRANK_INTERVAL, stop)).await?;
-        Ok(Output::silent())
-    }
 }
 
 #[derive(Args)]

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use ionet_client::staking::state::{Device, HardwareClass, ProcessorKind};
 use ionet_client::{Client, Pace, Pubkey, Signer, hardware};
+use ionet_gateway::WindowLimits;
 use ionet_proof::{CudaProver, ImpostorProver, Prover, ReferenceProver};
 use ionet_worker::inventory::Inventory;
 use tokio_util::sync::CancellationToken;
@@ -70,6 +71,7 @@ impl Worker {
             device: self.device,
             key,
             prover,
+            window_limits: if is_local { WindowLimits::LOCAL } else { WindowLimits::STRICT },
             accept_empty_leases: self.accept_empty_leases,
         };
         let pace = Pace::new(if is_local { LOCAL_WORKER_INTERVAL } else { INTERVAL }, stop);

@@ -44,8 +44,8 @@ pub struct Advance {
 pub struct Control {
     pub localnet: Localnet,
     hub: Hub,
-    /// The oracle's hours, its cranks and the indexer: each acts on what those before it did.
-    services: [Pace; 3],
+    /// The oracle's windows, roots and cranks, and the indexer: each acts on what those before it did.
+    services: [Pace; 4],
     clock: Mutex<()>,
 }
 
@@ -56,7 +56,7 @@ fn reply(result: Result<Value>) -> Reply {
 }
 
 impl Control {
-    pub fn new(localnet: Localnet, hub: Hub, services: [Pace; 3]) -> Self {
+    pub fn new(localnet: Localnet, hub: Hub, services: [Pace; 4]) -> Self {
         Self { localnet, hub, services, clock: Mutex::new(()) }
     }
 
@@ -86,7 +86,7 @@ impl Control {
         let mut left = seconds;
         while left > 0 {
             // Waiting first too lets a worker answer a booking before its deadline is skipped.
-            self.wait_for(&self.services[..2]).await?;
+            self.wait_for(&self.services[..3]).await?;
             let step = if jump { left } else { left.min(interval) };
             self.localnet.skip(step).await?;
             left -= step;

@@ -17,7 +17,7 @@ use ionet_client::api::{Api, OfferQuery};
 use ionet_client::staking::state::Services;
 use ionet_client::{Client, Commitment, Keypair, Pace, Signer};
 use ionet_localnet::{Grant, Localnet};
-use ionet_oracle::{Oracle, Timing};
+use ionet_oracle::{Oracle, Paces, Timing};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -68,8 +68,9 @@ impl LocalNetwork {
         let (control_listener, control_url) = loopback(None).await?;
 
         let oracle_key = Arc::new(Keypair::new());
-        let urls = Services { oracle_url, api_url: api_url.clone(), ..Services::default() };
-        let localnet = Localnet::start(oracle_key.pubkey(), urls, ports.rpc_port).await?;
+        let urls =
+            Services { oracle_urls: vec![oracle_url], api_url: api_url.clone(), ..Services::default() };
+        let localnet = Localnet::start(vec![oracle_key.pubkey()], urls, ports.rpc_port).await?;
         localnet.fund(&oracle_key.pubkey(), Grant { lamports: ORACLE_LAMPORTS, ..Grant::default() }).await?;
         files::write_key(&state.join("authority.json"), &localnet.authority)?;
         files::write_key(&state.join("oracle.json"), &oracle_key)?;
@@ -86,8 +87,7 @@ impl LocalNetwork {
         // Its own actors use this copy. The one in the home appears when all is ready.
         files::write_json(&state.join(NetworkFile::NAME), &file)?;
 
-        let config =
-            ionet_oracle::Config { key: oracle_key, folder: state.join("oracle"), timing: Timing::LOCAL };
+        let config = ionet_oracle::Config::new(oracle_key, state.join("oracle"), Timing::LOCAL);
         let oracle = Oracle::new(client.clone(), config).await?;
         let database_url = format!("sqlite://{}", state.join("index.db").display());
         let indexer = ionet_indexer::Indexer::new(
@@ -97,11 +97,11 @@ impl LocalNetwork {
         .await?;
 
         let stop = CancellationToken::new();
-        let [epochs, cranks, index] = [(); 3].map(|()| Pace::new(LOCAL_INTERVAL, stop.clone()));
-        let control =
-            Arc::new(Control::new(localnet, oracle.hub(), [epochs.clone(), cranks.clone(), index.clone()]));
+        let paces = [(); 4].map(|()| Pace::new(LOCAL_INTERVAL, stop.clone()));
+        let control = Arc::new(Control::new(localnet, oracle.hub(), paces.clone()));
+        let [windows, quorum, cranks, index] = paces;
         let mut services = JoinSet::new();
-        services.spawn(oracle.run(oracle_listener, epochs, cranks));
+        services.spawn(oracle.run(oracle_listener, Paces { windows, quorum, cranks }));
         services.spawn(indexer.run(api_listener, index));
         services.spawn(control.clone().serve(control_listener, Pace::new(PRICE_INTERVAL, stop.clone())));
         Ok(Self { control, home: home.into(), file, services: Mutex::new(services), stop, _lock: lock })

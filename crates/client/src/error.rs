@@ -20,8 +20,10 @@ pub enum ClientError {
     Rpc(String),
     #[error("the RPC node does not have transaction {0} yet; try again")]
     TransactionUnavailable(Signature),
-    #[error("cannot reach the API at {url}; check that the indexer is up")]
+    #[error("cannot reach the API at {url}; check that its service is up")]
     ApiUnreachable { url: String },
+    #[error("the network names no oracle; its authority sets them with `ionet admin services`")]
+    NoOracle,
     #[error("the API answered {status}: {message}")]
     Api { status: u16, message: String },
     #[error("there is no {kind} at {address}; check the address and the network")]
@@ -51,6 +53,7 @@ impl ClientError {
             Self::Rpc(_) => "RpcError",
             Self::TransactionUnavailable(_) => "TransactionUnavailable",
             Self::ApiUnreachable { .. } => "ApiUnreachable",
+            Self::NoOracle => "NoOracle",
             Self::Api { .. } => "ApiError",
             Self::AccountNotFound { .. } => "AccountNotFound",
             Self::WrongAccount { .. } => "WrongAccount",

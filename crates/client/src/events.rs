@@ -3,9 +3,10 @@
 use anchor_lang::event::EVENT_IX_TAG_LE;
 use anchor_lang::{AnchorDeserialize, Discriminator};
 pub use ionet_market::events::*;
+use ionet_market::state::{Cluster, Lease};
 pub use ionet_rewards::events::*;
 pub use ionet_staking::events::*;
-use ionet_staking::state::Stamp;
+use ionet_staking::state::{ACCOUNT_VERSION, Stamp};
 
 use crate::{ClientError, ProgramIds, Pubkey, Result};
 
@@ -66,4 +67,41 @@ events! {
     rewards: DistributorCreated, RootPosted, RootVetoed, PayoutChanged, RewardClaimed;
     market: TokenChanged, ListingChanged, ListingClosed, ClusterOpened, ClusterChanged, LeaseReserved,
         LeaseChanged, LotChanged;
+}
+
+/// The account that the event leaves, less its bump, which no event carries.
+pub fn opened_cluster(event: &ClusterOpened) -> Cluster {
+    let ClusterOpened { stamp, renter, payer, mint, escrow, delegate, order, rules, status, funds } = *event;
+    Cluster {
+        version: ACCOUNT_VERSION,
+        renter,
+        payer,
+        mint,
+        escrow,
+        escrow_bump: 0,
+        sequence: stamp.sequence,
+        rules,
+        funds,
+        reserved: [0; _],
+        status,
+        order,
+        delegate,
+    }
+}
+
+/// The account that the event leaves, less its listing and rent payer, which no event carries.
+pub fn reserved_lease(event: &LeaseReserved) -> Lease {
+    let LeaseReserved { stamp, cluster, device, payee, terms, status } = *event;
+    Lease {
+        version: ACCOUNT_VERSION,
+        cluster,
+        device,
+        listing: Pubkey::default(),
+        payee,
+        rent_payer: Pubkey::default(),
+        sequence: stamp.sequence,
+        terms,
+        reserved: [0; _],
+        status,
+    }
 }

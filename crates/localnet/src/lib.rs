@@ -55,7 +55,7 @@ pub struct Grant {
 pub struct Localnet {
     chain: Chain,
     pub client: Client,
-    /// Holds the genesis allocation and every role but the oracle's.
+    /// Holds the genesis allocation and every role but the oracles'.
     pub authority: Keypair,
     pub usdc_mint: Pubkey,
     /// The transaction that minted all $IO and revoked the mint authority.
@@ -63,8 +63,8 @@ pub struct Localnet {
 }
 
 impl Localnet {
-    /// Starts a chain and launches the network, with `oracle` as a quorum of one.
-    pub async fn start(oracle: Pubkey, services: Services, rpc_port: Option<u16>) -> Result<Self> {
+    /// Starts a chain and launches the network, with a majority of `oracles` as its quorum.
+    pub async fn start(oracles: Vec<Pubkey>, services: Services, rpc_port: Option<u16>) -> Result<Self> {
         let (authority, io_mint, usdc_mint) = (Keypair::new(), Keypair::new(), Keypair::new());
         let admin = authority.pubkey();
         let chain = tokio::task::spawn_blocking(move || Chain::start(admin, rpc_port)).await??;
@@ -79,8 +79,8 @@ impl Localnet {
             arbiter: admin,
             guardian: admin,
             treasury: admin,
-            threshold: 1,
-            oracles: vec![oracle],
+            threshold: (oracles.len() / 2 + 1).try_into()?,
+            oracles,
         };
         let mut accounts = client.genesis_accounts(admin, rent, settings);
         accounts.extend(genesis::create_mint(&admin, &usdc_mint.pubkey(), USDC_DECIMALS, rent));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use ionet_client::ClientError;
-use ionet_client::api::Api;
+use ionet_client::api::Mirrors;
 use ionet_client::epoch::{EpochFile, EpochTrees};
 use ionet_client::events::{NetworkChanged, RootPosted};
 use ionet_client::rewards::instructions::RootPostArgs;
@@ -61,11 +61,7 @@ pub async fn missing_files(db: &mut Connection) -> sqlx::Result<i64> {
 async fn fetch_missing(database: Database) -> Result<()> {
     let Packed(network): Packed<NetworkChanged> =
         query_scalar("SELECT state FROM network").fetch_one(&database.readers).await?;
-    ensure!(
-        !network.services.oracle_url.is_empty(),
-        "the network names no oracle URL to fetch epoch files from"
-    );
-    let oracle = Api::new(&network.services.oracle_url);
+    let oracle = Mirrors::new(network.services.oracle_urls);
     let roots: Vec<Packed<RootPosted>> = query_scalar(
         "SELECT state FROM epochs WHERE verdicts IS NULL AND vetoed_at IS NULL ORDER BY sequence DESC",
     )
@@ -85,7 +81,7 @@ async fn fetch_missing(database: Database) -> Result<()> {
     outcome
 }
 
-async fn fetch(database: &Database, oracle: &Api, root: &RootPosted) -> Result<()> {
+async fn fetch(database: &Database, oracle: &Mirrors, root: &RootPosted) -> Result<()> {
     let (file, bytes) = oracle.epoch_file(&root.file_hash).await?;
     let hashed = tokio::task::spawn_blocking(move || (file.root(), file.trees(), file));
     let (computed, trees, file) = hashed.await?;

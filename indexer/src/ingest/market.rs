@@ -2,10 +2,9 @@
 //! the few fields that no event carries, and stay after they close.
 
 use anyhow::Result;
+use ionet_client::Signature;
 use ionet_client::events::*;
 use ionet_client::market::state::{Cluster, EndReason, Lease, LotKind};
-use ionet_client::staking::state::ACCOUNT_VERSION;
-use ionet_client::{Pubkey, Signature};
 use sqlx::types::Text;
 use sqlx::{query, query_scalar};
 
@@ -40,28 +39,13 @@ pub async fn listing_closed(db: &mut Connection, event: &ListingClosed) -> Resul
 }
 
 pub async fn cluster_opened(db: &mut Connection, event: &ClusterOpened, signature: Signature) -> Result<()> {
-    let ClusterOpened { stamp, renter, payer, mint, escrow, delegate, order, rules, status, funds } = *event;
-    let cluster = Cluster {
-        version: ACCOUNT_VERSION,
-        renter,
-        payer,
-        mint,
-        escrow,
-        escrow_bump: 0,
-        sequence: stamp.sequence,
-        rules,
-        funds,
-        reserved: [0; _],
-        status,
-        order,
-        delegate,
-    };
+    let ClusterOpened { stamp, renter, .. } = *event;
     query("INSERT INTO clusters (address, renter, signature, opened_at, state) VALUES ($1, $2, $3, $4, $5)")
         .bind(Text(stamp.account))
         .bind(Text(renter))
         .bind(Text(signature))
         .bind(stamp.time)
-        .bind(pack(&cluster))
+        .bind(pack(&opened_cluster(event)))
         .execute(db)
         .await?;
     Ok(())
@@ -85,25 +69,13 @@ pub async fn cluster_changed(db: &mut Connection, event: &ClusterChanged) -> Res
 }
 
 pub async fn lease_reserved(db: &mut Connection, event: &LeaseReserved) -> Result<()> {
-    let LeaseReserved { stamp, cluster, device, payee, terms, status } = *event;
-    let lease = Lease {
-        version: ACCOUNT_VERSION,
-        cluster,
-        device,
-        listing: Pubkey::default(),
-        payee,
-        rent_payer: Pubkey::default(),
-        sequence: stamp.sequence,
-        terms,
-        reserved: [0; _],
-        status,
-    };
+    let LeaseReserved { stamp, cluster, device, terms, .. } = *event;
     query("INSERT INTO leases (address, cluster, device, reserved_at, state) VALUES ($1, $2, $3, $4, $5)")
         .bind(Text(stamp.account))
         .bind(Text(cluster))
         .bind(Text(device))
         .bind(terms.reserved_at)
-        .bind(pack(&lease))
+        .bind(pack(&reserved_lease(event)))
         .execute(db)
         .await?;
     Ok(())

@@ -94,8 +94,8 @@ impl World {
         tokio::spawn(axum::serve(listener, router).into_future());
 
         let (oracle, owner, renter) = (Keypair::new(), Keypair::new(), Keypair::new());
-        let services = Services { oracle_url, ..Services::default() };
-        let localnet = Localnet::start(oracle.pubkey(), services, None).await.unwrap();
+        let services = Services { oracle_urls: vec![oracle_url], ..Services::default() };
+        let localnet = Localnet::start(vec![oracle.pubkey()], services, None).await.unwrap();
         let grant = Grant { lamports: 10_000_000_000, io: 100_000 * ONE_IO, usdc: 1_000_000_000 };
         let wallets = [owner.pubkey(), renter.pubkey()];
         tokio::try_join!(localnet.fund(&wallets[0], grant), localnet.fund(&wallets[1], grant)).unwrap();

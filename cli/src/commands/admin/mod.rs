@@ -36,8 +36,9 @@ pub enum Command {
     Apply,
     /// Say where the services are
     Services {
-        #[arg(long, value_name = "URL")]
-        oracle: Option<String>,
+        /// Every oracle's: repeat the flag, or part them with commas
+        #[arg(long, value_name = "URL", value_delimiter = ',')]
+        oracle: Option<Vec<String>>,
         #[arg(long, value_name = "URL")]
         api: Option<String>,
         #[arg(long, value_name = "URL")]
@@ -109,7 +110,7 @@ impl Command {
             Self::Services { oracle, api, gateway } => {
                 let old = client.fetch_governance().await?.services;
                 let services = Services {
-                    oracle_url: oracle.unwrap_or(old.oracle_url),
+                    oracle_urls: oracle.unwrap_or(old.oracle_urls),
                     api_url: api.unwrap_or(old.api_url),
                     gateway_url: gateway.unwrap_or(old.gateway_url),
                 };
@@ -208,14 +209,14 @@ async fn show(client: &Client) -> Result<Output> {
         "paused": network.paused,
         "hour": network.hour_at(now),
         "pending_root": client.fetch_distributor().await?.pending(now).map(|root| root.hour),
-        "oracle_url": governance.services.oracle_url,
+        "oracle_urls": governance.services.oracle_urls,
         "api_url": governance.services.api_url,
         "waiting": waiting.iter().map(|(what, due_at, _)| format!("{what}, due at {}", time(*due_at))).collect::<Vec<_>>(),
         "settings": settings,
         "proposed": proposed,
     });
     let fields =
-        ["authority", "successor", "paused", "hour", "pending_root", "oracle_url", "api_url", "waiting"];
+        ["authority", "successor", "paused", "hour", "pending_root", "oracle_urls", "api_url", "waiting"];
     let head = fields.map(|field| format!("{field}: {}", plain(&json[field]))).join("\n");
     Ok(Output::new(format!("{head}\n\n{}", table(&rows, &["setting", "value", "proposed"])), json))
 }

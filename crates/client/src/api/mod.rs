@@ -1,12 +1,14 @@
 //! Reading an indexer's HTTP API, and epoch files from an indexer or an oracle.
 
+mod mirrors;
 mod replies;
 mod text;
 
 use std::time::Duration;
 
+pub use mirrors::Mirrors;
 pub use replies::*;
-use reqwest::{Response, StatusCode};
+use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use text::{base58, dollars, hex_list, io_amount};
@@ -15,6 +17,7 @@ use crate::epoch::{Attestation, EpochFile, MAX_FILE_BYTES, RewardProof};
 use crate::{ClientError, Pubkey, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_ERROR_BYTES: u64 = 64 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct Api {
@@ -24,7 +27,9 @@ pub struct Api {
 
 impl Api {
     pub fn new(url: &str) -> Self {
-        let http = reqwest::Client::builder().connect_timeout(PATIENCE).read_timeout(PATIENCE).build();
+        // A server is trusted for nothing, and so cannot send its callers elsewhere.
+        let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let http = builder.connect_timeout(PATIENCE).read_timeout(PATIENCE).build();
         Self { url: url.trim_end_matches('/').into(), http: http.expect("the TLS backend is built in") }
     }
 
@@ -78,29 +83,46 @@ impl Api {
 
     /// The file with this hash, and its bytes. The server is not trusted: the hash is checked.
     pub async fn epoch_file(&self, hash: &[u8; 32]) -> Result<(EpochFile, Vec<u8>)> {
-        let mut response = self.request(&format!("/v1/epoch-files/{}", hex::encode(hash)), &()).await?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|_| self.unreachable())? {
-            if (bytes.len() + chunk.len()) as u64 > MAX_FILE_BYTES {
-                return Err(bad_reply(format!("the epoch file is over {MAX_FILE_BYTES} bytes")));
-            }
-            bytes.extend_from_slice(&chunk);
-        }
+        let bytes = self.bytes(&format!("/v1/epoch-files/{}", hex::encode(hash)), MAX_FILE_BYTES).await?;
         Ok((EpochFile::decode_checked(&bytes, hash).map_err(bad_reply)?, bytes))
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
-        self.request(path, query).await?.json().await.map_err(bad_reply)
+    pub fn url(&self) -> &str {
+        &self.url
     }
 
-    async fn request(&self, path: &str, query: &impl Serialize) -> Result<Response> {
-        let sent = self.http.get(format!("{}{path}", self.url)).query(query).send().await;
-        let response = sent.map_err(|_| self.unreachable())?;
+    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &impl Serialize) -> Result<T> {
+        self.send(self.http.get(self.at(path)).query(query)).await?.json().await.map_err(bad_reply)
+    }
+
+    /// A body of at most `limit` bytes.
+    pub async fn bytes(&self, path: &str, limit: u64) -> Result<Vec<u8>> {
+        self.download(path).await?.whole(limit).await
+    }
+
+    /// A body that is too large to hold.
+    pub async fn download(&self, path: &str) -> Result<Download<'_>> {
+        Ok(Download { api: self, response: self.send(self.http.get(self.at(path))).await? })
+    }
+
+    /// Sends bytes, and returns a reply of at most `limit` bytes.
+    pub async fn post(&self, path: &str, body: Vec<u8>, limit: u64) -> Result<Vec<u8>> {
+        let response = self.send(self.http.post(self.at(path)).body(body)).await?;
+        Download { api: self, response }.whole(limit).await
+    }
+
+    fn at(&self, path: &str) -> String {
+        format!("{}{path}", self.url)
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|_| self.unreachable())?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
-        let detail = response.json::<ErrorReply>().await.map(|reply| reply.error.message);
+        let body = Download { api: self, response }.whole(MAX_ERROR_BYTES).await.unwrap_or_default();
+        let detail = serde_json::from_slice::<ErrorReply>(&body).map(|reply| reply.error.message);
         Err(ClientError::Api {
             status: status.as_u16(),
             message: detail.unwrap_or_else(|_| status.to_string()),
@@ -109,6 +131,30 @@ impl Api {
 
     fn unreachable(&self) -> ClientError {
         ClientError::ApiUnreachable { url: self.url.clone() }
+    }
+}
+
+/// A reply's body, as it arrives.
+pub struct Download<'a> {
+    api: &'a Api,
+    response: Response,
+}
+
+impl Download<'_> {
+    /// Appends the next bytes to `buffer`, or returns false at the end.
+    pub async fn more(&mut self, buffer: &mut Vec<u8>) -> Result<bool> {
+        let chunk = self.response.chunk().await.map_err(|_| self.api.unreachable())?;
+        Ok(chunk.map(|chunk| buffer.extend_from_slice(&chunk)).is_some())
+    }
+
+    async fn whole(mut self, limit: u64) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        while self.more(&mut bytes).await? {
+            if bytes.len() as u64 > limit {
+                return Err(bad_reply(format!("the reply is over {limit} bytes")));
+            }
+        }
+        Ok(bytes)
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use backon::Retryable;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use solana_rpc_client::rpc_client::GetConfirmedSignaturesForAddress2Config;
 use solana_rpc_client_api::request::RpcRequest;
@@ -30,19 +31,20 @@ pub struct Transaction {
 #[derive(Deserialize)]
 struct Fetched {
     slot: u64,
-    transaction: Envelope,
+    transaction: Signed,
     meta: Meta,
 }
 
 #[derive(Deserialize)]
-struct Envelope {
-    message: Message,
+pub(super) struct Signed {
+    pub message: Message,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Message {
-    account_keys: Vec<String>,
+pub(super) struct Message {
+    pub account_keys: Vec<String>,
+    pub instructions: Vec<Call>,
 }
 
 #[derive(Deserialize)]
@@ -62,14 +64,14 @@ struct Loaded {
 
 #[derive(Deserialize)]
 struct InnerGroup {
-    instructions: Vec<Inner>,
+    instructions: Vec<Call>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Inner {
-    program_id_index: usize,
-    data: String,
+pub(super) struct Call {
+    pub program_id_index: usize,
+    pub data: String,
 }
 
 impl Client {
@@ -141,23 +143,23 @@ impl Client {
     }
 
     pub(super) async fn logs_of(&self, signature: Signature) -> Result<Vec<String>> {
-        Ok(self.fetch_confirmed(signature).await?.meta.log_messages.unwrap_or_default())
+        Ok(self.fetch_confirmed::<Fetched>(signature).await?.meta.log_messages.unwrap_or_default())
     }
 
     /// A node may list a transaction a moment after it has confirmed it.
-    async fn fetch_confirmed(&self, signature: Signature) -> Result<Fetched> {
+    pub(super) async fn fetch_confirmed<T: DeserializeOwned>(&self, signature: Signature) -> Result<T> {
         let client = self.with_commitment(Commitment::Confirmed);
         let fetch = || client.fetch_transaction(signature);
         let is_late = |error: &ClientError| matches!(error, ClientError::TransactionUnavailable(_));
         fetch.retry(super::sender::patiently()).when(is_late).await
     }
 
-    async fn fetch_transaction(&self, signature: Signature) -> Result<Fetched> {
+    async fn fetch_transaction<T: DeserializeOwned>(&self, signature: Signature) -> Result<T> {
         let commitment = self.commitment.config().commitment;
         let options =
             json!({"encoding": "json", "commitment": commitment, "maxSupportedTransactionVersion": 1});
         let reply = self.rpc.send(RpcRequest::GetTransaction, json!([signature.to_string(), options])).await;
-        self.checked::<Option<Fetched>>(reply)?.ok_or(ClientError::TransactionUnavailable(signature))
+        self.checked::<Option<T>>(reply)?.ok_or(ClientError::TransactionUnavailable(signature))
     }
 
     fn decode(

@@ -3,6 +3,7 @@
 mod accounts;
 mod booking;
 mod history;
+mod memo;
 mod payout;
 mod sender;
 mod upkeep;
@@ -14,6 +15,8 @@ pub use accounts::Stored;
 pub use booking::{Booking, Offering, Request};
 pub use history::Transaction;
 use ionet_staking::state::Network;
+pub use memo::{Block, Memo};
+pub use sender::Envelope;
 use solana_commitment_config::CommitmentConfig;
 use solana_rpc_client::nonblocking::rpc_client::RpcClient;
 use solana_rpc_client_api::client_error::Result as RpcResult;

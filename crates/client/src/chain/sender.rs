@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
+use borsh::{BorshDeserialize, BorshSerialize};
 use solana_commitment_config::CommitmentConfig;
 use solana_compute_budget_interface::ComputeBudgetInstruction;
 use solana_message::Message;
@@ -24,16 +25,38 @@ const RESEND_EVERY: Duration = Duration::from_secs(2);
 /// Far longer than a blockhash lasts. A chain that has not passed it by then has stalled.
 const PATIENCE: Duration = Duration::from_secs(180);
 
-fn with_budget(instructions: &[Instruction], payer: &Pubkey, units: u32, price: u64) -> Transaction {
-    let budget = [
-        ComputeBudgetInstruction::set_compute_unit_limit(units),
-        ComputeBudgetInstruction::set_compute_unit_price(price),
-    ];
-    Transaction::new_unsigned(Message::new(&[&budget, instructions].concat(), Some(payer)))
+/// All of a transaction but its instructions. With it, a co-signer builds the message itself, and so
+/// never signs bytes that another party made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
+pub struct Envelope {
+    pub payer: Pubkey,
+    pub compute_units: u32,
+    pub priority_fee: u64,
+    pub blockhash: [u8; 32],
+}
+
+impl Envelope {
+    /// The bytes that each signer signs.
+    pub fn message(&self, instructions: &[Instruction]) -> Vec<u8> {
+        self.transaction(instructions).message_data()
+    }
+
+    fn transaction(&self, instructions: &[Instruction]) -> Transaction {
+        let budget = [
+            ComputeBudgetInstruction::set_compute_unit_limit(self.compute_units),
+            ComputeBudgetInstruction::set_compute_unit_price(self.priority_fee),
+        ];
+        let all = [&budget, instructions].concat();
+        Transaction::new_unsigned(Message::new_with_blockhash(
+            &all,
+            Some(&self.payer),
+            &self.blockhash.into(),
+        ))
+    }
 }
 
 fn fits(instructions: &[Instruction], payer: &Pubkey) -> bool {
-    bincode::serialized_size(&with_budget(instructions, payer, 0, 0))
+    bincode::serialized_size(&Envelope { payer: *payer, ..Envelope::default() }.transaction(instructions))
         .is_ok_and(|bytes| bytes <= MAX_TRANSACTION_BYTES)
 }
 
@@ -46,21 +69,40 @@ impl Client {
         payer: &Keypair,
         others: &[&Keypair],
     ) -> Result<Signature> {
+        let sign = |envelope: Envelope| {
+            let message = envelope.message(instructions);
+            let signatures = others.iter().map(|key| (key.pubkey(), key.sign_message(&message)));
+            std::future::ready(Ok(signatures.collect()))
+        };
+        self.send_cosigned(instructions, payer, sign).await
+    }
+
+    /// Like [`Self::send`], for signers whose keys are elsewhere. `cosign` is called again if the
+    /// transaction expires.
+    pub async fn send_cosigned<Signing: Future<Output = Result<Vec<(Pubkey, Signature)>>>>(
+        &self,
+        instructions: &[Instruction],
+        payer: &Keypair,
+        cosign: impl Fn(Envelope) -> Signing,
+    ) -> Result<Signature> {
         let fee_payer = payer.pubkey();
-        let units = self.simulate(instructions, &fee_payer).await?;
-        let mut transaction =
-            with_budget(instructions, &fee_payer, units, self.priority_fee(instructions).await);
-        let needed: Vec<Pubkey> = transaction.message.signer_keys().into_iter().copied().collect();
-        let signers: Vec<&Keypair> =
-            [payer].iter().chain(others).copied().filter(|key| needed.contains(&key.pubkey())).collect();
+        let compute_units = self.simulate(instructions, &fee_payer).await?;
+        let priority_fee = self.priority_fee(instructions).await;
 
         for _ in 0..SIGNINGS {
             let blockhash =
                 self.rpc.get_latest_blockhash_with_commitment(CommitmentConfig::confirmed()).await;
             let (blockhash, last_height) = self.checked(blockhash)?;
-            transaction
-                .try_sign(&signers, blockhash)
-                .map_err(|error| ClientError::TransactionFailed(error.to_string()))?;
+            let envelope =
+                Envelope { payer: fee_payer, compute_units, priority_fee, blockhash: blockhash.to_bytes() };
+            let (mut transaction, mut signed) = (envelope.transaction(instructions), cosign(envelope).await?);
+            signed.push((fee_payer, payer.sign_message(&transaction.message_data())));
+            let signature_of = |key: &Pubkey| {
+                let found = signed.iter().find(|(signer, _)| signer == key).map(|&(_, signature)| signature);
+                found.ok_or_else(|| ClientError::TransactionFailed(format!("{key} has not signed it")))
+            };
+            transaction.signatures =
+                transaction.message.signer_keys().into_iter().map(signature_of).collect::<Result<_>>()?;
             let signature = transaction.signatures[0];
             let landed = self
                 .land(&transaction, last_height)
@@ -101,7 +143,8 @@ impl Client {
         let commitment = Some(CommitmentConfig::confirmed());
         let config =
             RpcSimulateTransactionConfig { replace_recent_blockhash: true, commitment, ..Default::default() };
-        let transaction = with_budget(instructions, payer, MAX_COMPUTE_UNITS, 0);
+        let envelope = Envelope { payer: *payer, compute_units: MAX_COMPUTE_UNITS, ..Envelope::default() };
+        let transaction = envelope.transaction(instructions);
         let result =
             self.checked(self.rpc.simulate_transaction_with_config(&transaction, config).await)?.value;
         if let Some(error) = result.err {

@@ -13,7 +13,7 @@ pub struct HourRules {
     /// See `Deployment::id`.
     pub network: [u8; 32],
     pub hour: u32,
-    /// The chain's time at the proof window, and the hash of the window's record.
+    /// The chain's time at the proof window, and the hash of the window's manifest.
     pub window_time: i64,
     pub window_hash: [u8; 32],
     pub gpu_share_bps: u16,
@@ -96,6 +96,8 @@ impl EpochFile {
         let split = reward::split(reward, Bps(backing.stakers_share_bps), &shares)?;
         let proven_hour = match sighting.verdict {
             Verdict::Proven { .. } => self.hour(),
+            // An earlier proof must not vouch, through a rental, for a device that has failed since.
+            Verdict::Failed { .. } => 0,
             _ => previous.and_then(|file| file.device(&sighting.device)).map_or(0, |line| line.proven_hour),
         };
         Ok(DeviceLine {

@@ -106,7 +106,7 @@ impl Reason {
 pub struct DeviceLine {
     pub sighting: Sighting,
     pub backing: Backing,
-    /// The last hour in which it was proven, or 0.
+    /// The last hour in which it was proven, or 0 if there is none or it has failed since.
     pub proven_hour: u32,
     pub reason: Reason,
     pub reward: u64,
@@ -152,13 +152,13 @@ impl EpochFile {
         borsh::to_vec(&(Self::MAGIC, VERSION, self)).expect("a vector takes any write")
     }
 
+    /// Needs only the file's first kilobyte.
+    pub fn decode_rules(bytes: &[u8]) -> Result<HourRules, EpochFileError> {
+        HourRules::deserialize(&mut body(bytes)?).map_err(|_| EpochFileError::Damaged)
+    }
+
     pub fn decode(bytes: &[u8]) -> Result<Self, EpochFileError> {
-        let rest = bytes.strip_prefix(Self::MAGIC).ok_or(EpochFileError::NotAnEpochFile)?;
-        let (version, body) = rest.split_first_chunk().ok_or(EpochFileError::Damaged)?;
-        let file: Self = match u16::from_le_bytes(*version) {
-            VERSION => borsh::from_slice(body).map_err(|_| EpochFileError::Damaged)?,
-            other => return Err(EpochFileError::UnknownVersion(other)),
-        };
+        let file: Self = borsh::from_slice(body(bytes)?).map_err(|_| EpochFileError::Damaged)?;
         // Lookups search by address, and each holder has one reward.
         let well_formed = file.devices.is_sorted_by(|a, b| a.sighting.device < b.sighting.device)
             && file.wallets.is_sorted_by(|a, b| a.wallet < b.wallet)
@@ -180,5 +180,14 @@ impl EpochFile {
 
     pub fn wallet(&self, wallet: &Pubkey) -> Option<&WalletLine> {
         self.wallets.binary_search_by_key(wallet, |line| line.wallet).ok().map(|at| &self.wallets[at])
+    }
+}
+
+fn body(bytes: &[u8]) -> Result<&[u8], EpochFileError> {
+    let rest = bytes.strip_prefix(EpochFile::MAGIC).ok_or(EpochFileError::NotAnEpochFile)?;
+    let (version, body) = rest.split_first_chunk().ok_or(EpochFileError::Damaged)?;
+    match u16::from_le_bytes(*version) {
+        VERSION => Ok(body),
+        other => Err(EpochFileError::UnknownVersion(other)),
     }
 }

@@ -86,3 +86,19 @@ fn lines_that_lookups_would_misread_are_refused() {
         assert_eq!(EpochFile::decode(&file.encode()), Err(EpochFileError::Damaged));
     }
 }
+
+proptest::proptest! {
+    /// A length that claims more than the file holds must fail before it is allocated.
+    #[test]
+    fn any_damage_is_refused_or_read_exactly(
+        edits in proptest::collection::vec((10..version_one().len(), proptest::prelude::any::<[u8; 4]>()), 1..4),
+    ) {
+        let mut bytes = version_one();
+        for (at, patch) in edits {
+            bytes[at..].iter_mut().zip(patch).for_each(|(byte, patch)| *byte = patch);
+        }
+        if let Ok(file) = EpochFile::decode(&bytes) {
+            assert_eq!((file.encode(), EpochFile::decode_rules(&bytes)), (bytes, Ok(file.rules)));
+        }
+    }
+}

@@ -157,6 +157,9 @@ fn a_root_vouches_for_the_proven_and_for_the_rented_that_were_proven() {
         Some(attestation.proven_hour)
     };
     assert_eq!([1, 2, 3, 4].map(proven_hour), [Some(2), Some(1), None, None]);
+
+    let rented_after_failing = epoch(3, vec![with_verdict(3, Verdict::Rented)], Some(&file));
+    assert_eq!(rented_after_failing.trees().attestation(&key(3)), None);
 }
 
 #[test]

@@ -12,7 +12,7 @@ const HOUR: Range<i64> = 3_600..7_200;
 /// A device whose shares are each worth one base unit.
 #[derive(Default)]
 struct Story {
-    history: History,
+    history: StakeHistory,
     sequence: u64,
     holders: BTreeMap<Pubkey, u64>,
 }
@@ -41,18 +41,18 @@ impl Story {
             holding,
             stake,
         };
-        self.history.apply(&Event::StakeChanged(event.into())).unwrap();
+        self.history.apply(&Event::StakeChanged(event.into()));
         self
     }
 
     fn shares(&mut self, time: i64, share: StakersShare) -> &mut Self {
         let event = DeviceUpdated { stamp: self.stamp(time), worker: OWNER, share, place: Place::default() };
-        self.history.apply(&Event::DeviceUpdated(event.into())).unwrap();
+        self.history.apply(&Event::DeviceUpdated(event.into()));
         self
     }
 
     fn backing(&self) -> Backing {
-        self.history.backing(&DEVICE, HOUR).unwrap()
+        self.history.backing(HOUR).unwrap()
     }
 }
 
@@ -95,15 +95,6 @@ fn a_cut_that_falls_due_within_the_hour_applies_to_it() {
 fn a_device_that_retires_within_the_hour_was_not_staked_throughout() {
     let mut story = Story::default();
     let stamp = story.holds(0, OWNER, 200).stamp(5_000);
-    story.history.apply(&Event::DeviceRetired(DeviceRetired { stamp, cooled_at: 0 }.into())).unwrap();
+    story.history.apply(&Event::DeviceRetired(DeviceRetired { stamp, cooled_at: 0 }.into()));
     assert_eq!(story.backing().owner_stake, 0);
-}
-
-#[test]
-fn a_missing_event_is_refused() {
-    let stamp = Stamp { account: DEVICE, sequence: 2, time: 0 };
-    let error = History::default()
-        .apply(&Event::DeviceRetired(DeviceRetired { stamp, cooled_at: 0 }.into()))
-        .unwrap_err();
-    assert!(error.to_string().contains("lacks part of device"), "{error}");
 }

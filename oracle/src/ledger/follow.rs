@@ -1,0 +1,85 @@
+//! Keeping a ledger up with the chain.
+
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use anyhow::Result;
+use futures_util::TryStreamExt;
+use ionet_client::{Client, Pubkey, Signature};
+use ionet_gateway::WorkerRegistry;
+use tokio::sync::Mutex;
+
+use super::Ledger;
+
+#[derive(Clone)]
+pub(crate) struct SharedLedger {
+    ledger: Arc<RwLock<Ledger>>,
+    /// Reads at the commitment at which an event counts.
+    client: Client,
+    reading: Arc<Mutex<()>>,
+}
+
+impl SharedLedger {
+    pub fn new(ledger: Ledger, client: Client) -> Self {
+        Self { ledger: Arc::new(RwLock::new(ledger)), client, reading: Arc::default() }
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Ledger> {
+        self.ledger.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn write(&self) -> RwLockWriteGuard<'_, Ledger> {
+        self.ledger.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Reads every new event, and returns a time before which the ledger is complete.
+    pub async fn catch_up(&self) -> Result<i64> {
+        self.catch_up_to(i64::MAX).await
+    }
+
+    /// Reads every root, but nothing else from `end` on.
+    pub async fn catch_up_to(&self, end: i64) -> Result<i64> {
+        let _reading = self.reading.lock().await;
+        let (now, programs) = (self.client.now().await?, self.client.programs);
+        for (program, end) in [(programs.staking, end), (programs.rewards, i64::MAX), (programs.market, end)]
+        {
+            self.read_program(program, end).await?;
+        }
+        Ok(now.min(end))
+    }
+
+    pub async fn catch_up_with_roots(&self) -> Result<()> {
+        self.read_program(self.client.programs.rewards, i64::MAX).await
+    }
+
+    /// An account belongs to one program, so taking each program's events from its own history keeps
+    /// every account's in order.
+    async fn read_program(&self, program: Pubkey, end: i64) -> Result<()> {
+        let start = self.read().cursors.get(&program).copied();
+        let mut transactions = self.client.transactions_since(&program, start.map(Signature::from)).await?;
+        while let Some(transaction) = transactions.try_next().await? {
+            if transaction.events.iter().any(|event| event.stamp().time >= end) {
+                break;
+            }
+            let mut own =
+                transaction.events.iter().filter(|event| event.program(&self.client.programs) == program);
+            let mut ledger = self.write();
+            if let Err(gap) = own.try_for_each(|event| ledger.apply(event)) {
+                // A missing transaction may only be a lagging node's, so the next pass lists them again.
+                ledger.cursors.remove(&program);
+                ledger.cursors.extend(start.map(|start| (program, start)));
+                return Err(gap);
+            }
+            ledger.cursors.insert(program, transaction.signature.into());
+        }
+        Ok(())
+    }
+}
+
+impl WorkerRegistry for SharedLedger {
+    /// Answered from memory, since any stranger can ask.
+    async fn worker_key(&self, device: [u8; 32]) -> Result<Option<[u8; 32]>> {
+        let ledger = self.read();
+        let worker = ledger.devices.get(&device.into()).and_then(|device| device.worker.latest());
+        Ok(worker.map(|worker| worker.to_bytes()))
+    }
+}

@@ -1,0 +1,131 @@
+//! The oracle's folder. Each file and each window is written whole or not at all, so a crash leaves no half.
+//!
+//! ```text
+//! NETWORK/windows/HOUR/HASH/  a window that this oracle has rechecked
+//! NETWORK/epochs/HASH         epoch files
+//! NETWORK/evidence/HASH       the evidence of slash cases
+//! NETWORK/ledger              saves reading the chain's history again; it may be deleted
+//! NETWORK/drafts/             what is being written
+//! ```
+
+mod windows;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, ensure};
+use borsh::{BorshDeserialize, BorshSerialize};
+use ionet_client::epoch::EpochFile;
+use ionet_client::sha256;
+use ionet_proof::Hash;
+pub(crate) use windows::{Draft, Held, Standing};
+
+use crate::ledger::Ledger;
+use crate::window::WindowId;
+
+const VERSION: u16 = 1;
+const RULES_BYTES: u64 = 1024;
+
+#[derive(Clone)]
+pub(crate) struct Store(Arc<Folder>);
+
+struct Folder {
+    path: PathBuf,
+    /// By hour, the best standing first.
+    held: Mutex<BTreeMap<u32, Vec<Held>>>,
+    _lock: File,
+}
+
+impl Store {
+    /// Each network has a folder of its own, so one's totals can never be posted to another.
+    pub fn open(parent: &Path, network: &[u8; 32]) -> Result<Self> {
+        let path = parent.join(hex::encode(&network[..8]));
+        let unwritable = || format!("cannot write in {}", path.display());
+        for part in ["windows", "epochs", "evidence", "drafts"] {
+            fs::create_dir_all(path.join(part)).with_context(unwritable)?;
+        }
+        let lock = File::create(path.join("lock")).with_context(unwritable)?;
+        ensure!(
+            lock.try_lock().is_ok(),
+            "another oracle is using {}; stop it, or pass another --home",
+            path.display()
+        );
+        fs::remove_dir_all(path.join("drafts")).and_then(|()| fs::create_dir(path.join("drafts")))?;
+        let store = Self(Arc::new(Folder { path, held: Mutex::default(), _lock: lock }));
+        store.find_windows()?;
+        Ok(store)
+    }
+
+    pub fn epoch_path(&self, hash: &Hash) -> PathBuf {
+        self.0.path.join("epochs").join(hex::encode(hash))
+    }
+
+    pub fn save_epoch(&self, bytes: &[u8]) -> Result<()> {
+        self.write(&self.epoch_path(&sha256(bytes)), bytes)
+    }
+
+    /// `None` if the file is missing or damaged.
+    pub fn epoch(&self, hash: &Hash) -> Option<EpochFile> {
+        EpochFile::decode_checked(&fs::read(self.epoch_path(hash)).ok()?, hash).ok()
+    }
+
+    /// The window that an epoch file was computed from, if the file is here.
+    pub fn window_of(&self, file_hash: &Hash) -> Option<WindowId> {
+        let mut start = Vec::new();
+        File::open(self.epoch_path(file_hash)).ok()?.take(RULES_BYTES).read_to_end(&mut start).ok()?;
+        EpochFile::decode_rules(&start)
+            .ok()
+            .map(|rules| WindowId { hour: rules.hour, hash: rules.window_hash })
+    }
+
+    pub fn evidence_path(&self, hash: &Hash) -> PathBuf {
+        self.0.path.join("evidence").join(hex::encode(hash))
+    }
+
+    pub fn save_evidence(&self, bytes: &[u8]) -> Result<Hash> {
+        let hash = sha256(bytes);
+        self.write(&self.evidence_path(&hash), bytes).map(|()| hash)
+    }
+
+    /// An empty one if there is none that this version reads: the chain has it all.
+    pub fn ledger(&self) -> Ledger {
+        let checked = read::<(Hash, Vec<u8>)>(&self.0.path.join("ledger")).ok();
+        let bytes = checked.filter(|(hash, bytes)| *hash == sha256(bytes));
+        bytes.and_then(|(_, bytes)| borsh::from_slice(&bytes).ok()).unwrap_or_default()
+    }
+
+    /// Takes the ledger's bytes, so that it need not be locked while they are written.
+    pub fn save_ledger(&self, bytes: &[u8]) -> Result<()> {
+        self.write(&self.0.path.join("ledger"), &versioned(&(sha256(bytes), bytes))?)
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let write = || {
+            let mut file = tempfile::NamedTempFile::new_in(self.0.path.join("drafts"))?;
+            file.write_all(bytes)?;
+            file.as_file().sync_all()?;
+            file.persist(path)?;
+            sync_parent(path)
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+/// A rename lasts through a power cut only once its folder is synced.
+fn sync_parent(path: &Path) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}
+
+fn versioned(value: &impl BorshSerialize) -> std::io::Result<Vec<u8>> {
+    borsh::to_vec(&(VERSION, value))
+}
+
+fn read<T: BorshDeserialize>(path: &Path) -> Result<T> {
+    let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let body = bytes.strip_prefix(&VERSION.to_le_bytes());
+    let body = body.with_context(|| format!("{} is of another version; upgrade ionet", path.display()))?;
+    borsh::from_slice(body).with_context(|| format!("{} is damaged; remove its folder", path.display()))
+}

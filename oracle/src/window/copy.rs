@@ -1,0 +1,179 @@
+//! Copying other oracles' windows and files. Nothing is kept on their word: all of it is rechecked.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use futures_util::{Stream, stream};
+use ionet_client::ClientError;
+use ionet_client::api::{Api, Download};
+use ionet_client::events::RootPosted;
+use ionet_proof::{Transcript, Versioned};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Manifest, Review, WindowId, keep};
+use crate::Shared;
+use crate::http::Listing;
+use crate::quorum::STRIKE_HOURS;
+
+/// How long a pass waits for copies, which then go on beside the next passes.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// Of one hour from one oracle. A liar could otherwise keep the verifier busy with new windows.
+const MAX_DOWNLOADS: u8 = 3;
+
+/// A task for each other oracle, so that a slow one holds up no other.
+#[derive(Default)]
+pub(crate) struct Copies {
+    /// By URL. `None` while its task runs.
+    peers: HashMap<String, Option<Peer>>,
+    tasks: JoinSet<(String, Peer)>,
+}
+
+impl Copies {
+    /// The ledger must be complete up to `time`.
+    pub async fn pass(&mut self, oracle: &Arc<Shared>, time: i64) -> Result<()> {
+        let urls = oracle.ledger.read().network()?.services.oracle_urls.clone();
+        let mut started = Vec::new();
+        for url in urls {
+            let idle = self.peers.entry(url.clone()).or_insert_with(|| Some(Peer::new(&url))).take();
+            if let Some(mut peer) = idle {
+                started.push(url.clone());
+                let oracle = oracle.clone();
+                self.tasks.spawn(async move {
+                    peer.copy(&oracle, time).await;
+                    (url, peer)
+                });
+            }
+        }
+        // One that has already outlasted a pass is not waited for again.
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let finished = match started.is_empty() {
+                true => self.tasks.try_join_next(),
+                false => timeout_at(deadline, self.tasks.join_next()).await.ok().flatten(),
+            };
+            let Some((url, peer)) = finished.transpose()? else { return Ok(()) };
+            started.retain(|other| *other != url);
+            self.peers.insert(url, Some(peer));
+        }
+    }
+}
+
+struct Peer {
+    api: Api,
+    /// By hour.
+    downloads: HashMap<u32, u8>,
+    /// The last copy's errors, so that a lasting one is logged once.
+    faults: Vec<String>,
+}
+
+impl Peer {
+    fn new(url: &str) -> Self {
+        Self { api: Api::new(url), downloads: HashMap::new(), faults: Vec::new() }
+    }
+
+    async fn copy(&mut self, oracle: &Shared, time: i64) {
+        let posted = oracle.ledger.read().recent_roots(time, STRIKE_HOURS);
+        let newest = posted.first().map_or(0, |root| root.hour);
+        self.downloads.retain(|hour, _| hour + STRIKE_HOURS > newest);
+        let mut outcomes = Vec::new();
+        match self.listing(newest).await {
+            Err(error) => outcomes.push(Err(error)),
+            Ok(Listing(unposted)) => {
+                for id in unposted.into_iter().filter(|id| id.hour > newest) {
+                    outcomes.push(self.copy_window(oracle, id, time).await);
+                }
+                // For the evidence in them, and so that audits outlive their leader.
+                for root in posted {
+                    outcomes.push(self.copy_posted(oracle, &root, time).await);
+                }
+            }
+        }
+        let is_lacking = |error: &anyhow::Error| {
+            matches!(error.downcast_ref(), Some(ClientError::Api { status: 404, .. }))
+        };
+        let errors = outcomes.into_iter().filter_map(Result::err).filter(|error| !is_lacking(error));
+        let faults: Vec<String> = errors.map(|error| format!("{error:#}")).collect();
+        for fault in faults.iter().filter(|fault| !self.faults.contains(fault)) {
+            tracing::warn!("the oracle at {}: {fault:?}", self.api.url());
+        }
+        self.faults = faults;
+    }
+
+    async fn listing(&self, after: u32) -> Result<Listing> {
+        Ok(Listing::decode(
+            &self.api.bytes(&format!("/v1/windows?after={after}"), Listing::MAX_BYTES as u64).await?,
+        )?)
+    }
+
+    async fn copy_posted(&mut self, oracle: &Shared, root: &RootPosted, time: i64) -> Result<()> {
+        if oracle.store.window_of(&root.file_hash).is_none() {
+            let (store, (_, bytes)) = (oracle.store.clone(), self.api.epoch_file(&root.file_hash).await?);
+            tokio::task::spawn_blocking(move || store.save_epoch(&bytes)).await??;
+        }
+        let id = oracle.store.window_of(&root.file_hash).context("an epoch file did not stay saved")?;
+        self.copy_window(oracle, id, time).await
+    }
+
+    async fn copy_window(&mut self, oracle: &Shared, id: WindowId, time: i64) -> Result<()> {
+        if oracle.store.holds(id) || self.downloads.get(&id.hour) == Some(&MAX_DOWNLOADS) {
+            return Ok(());
+        }
+        let manifest = fetch_manifest(&self.api, id).await?;
+        if manifest.window.opened_at > time {
+            return Ok(());
+        }
+        let copy = async {
+            let census = oracle.ledger.read().census(manifest.window.opened_at)?;
+            manifest.check(&oracle.client, &oracle.timing, &census).await?;
+            let transcripts = download_frames(&self.api, id).await?;
+            *self.downloads.entry(id.hour).or_default() += 1;
+            let mut draft = oracle.store.draft().await?;
+            let review =
+                Review::of(&manifest.window.record, &census.roster, transcripts, &mut draft.transcripts)
+                    .await?;
+            review.require_hash(&manifest.window.transcripts_hash)?;
+            keep(oracle, manifest.clone(), &census, draft, review).await
+        };
+        copy.await.with_context(|| format!("its window for hour {} is not accepted", id.hour))?;
+        tracing::info!("rechecked {}'s window for hour {}", manifest.window.leader, id.hour);
+        Ok(())
+    }
+}
+
+pub(crate) async fn fetch_manifest(api: &Api, id: WindowId) -> Result<Manifest> {
+    let manifest =
+        Manifest::decode(&api.bytes(&format!("/v1/{}", id.path()), Manifest::MAX_BYTES as u64).await?)?;
+    ensure!(manifest.id() == id, "it sent another manifest than the one asked for");
+    Ok(manifest)
+}
+
+/// A window's transcripts, one at a time.
+pub(crate) async fn download_frames(
+    api: &Api,
+    id: WindowId,
+) -> Result<impl Stream<Item = Result<Vec<u8>>> + Send> {
+    let download = api.download(&format!("/v1/{}/transcripts", id.path())).await?;
+    Ok(stream::try_unfold((download, Vec::new()), |(mut download, mut buffer)| async move {
+        Ok(next_frame(&mut download, &mut buffer).await?.map(|frame| (frame, (download, buffer))))
+    }))
+}
+
+async fn next_frame(download: &mut Download<'_>, buffer: &mut Vec<u8>) -> Result<Option<Vec<u8>>> {
+    loop {
+        if let Some((length, rest)) = buffer.split_first_chunk() {
+            let length = u32::from_le_bytes(*length) as usize;
+            ensure!(length <= Transcript::MAX_BYTES, "a transcript of {length} bytes is over the limit");
+            if let Some(frame) = rest.get(..length).map(<[u8]>::to_vec) {
+                buffer.drain(..size_of::<u32>() + length);
+                return Ok(Some(frame));
+            }
+        }
+        if !download.more(buffer).await? {
+            ensure!(buffer.is_empty(), "the transcripts end in the middle of one");
+            return Ok(None);
+        }
+    }
+}

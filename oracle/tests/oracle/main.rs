@@ -1,0 +1,11 @@
+//! Real oracles and workers over loopback, on the local chain.
+
+mod audit;
+mod decoders;
+mod forger;
+mod liar;
+mod node;
+mod quorum;
+mod restart;
+mod slashing;
+mod world;
