@@ -47,7 +47,8 @@ impl<'a> TimedPhases<'a> {
     ) -> Self {
         let seat = |assignment: &Assignment| {
             let valid = assignment.validate().map_err(|_| Absence::InvalidAssignment);
-            let edge = valid.and_then(|()| hub.directory().locate(assignment).ok_or(Absence::NotConnected));
+            let edge = valid
+                .and_then(|()| hub.directory().locate_or_dismiss(assignment).ok_or(Absence::NotConnected));
             Seat::new(*assignment, edge)
         };
         let seats: Vec<Seat> = roster.iter().map(seat).collect();

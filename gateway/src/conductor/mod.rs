@@ -6,6 +6,7 @@
 mod commits;
 mod openings;
 mod seat;
+mod turns;
 
 use std::collections::HashMap;
 
@@ -17,8 +18,8 @@ use tokio::task::{JoinError, JoinHandle, spawn_blocking};
 use tokio::time::{Instant, sleep, timeout};
 
 use self::commits::TimedPhases;
-pub use self::openings::MAX_OPENINGS_IN_FLIGHT;
-use self::openings::{Collected, Collector};
+use self::openings::{Collected, Collector, Opened};
+pub use self::turns::MAX_OPENINGS_IN_FLIGHT;
 use crate::Hub;
 use crate::wire::{Order, Reveal};
 
@@ -129,8 +130,8 @@ pub async fn seal_window(
     drop(turn);
 
     let (output, collected) = mpsc::unbounded_channel();
-    let mut collector = Collector::new(hub.clone(), announcement, reveal, workers_wait_until, output);
-    collector.enrol(positions, &sealed, &edges);
+    let opened = Opened { window, schedule, reveal, workers_wait_until, positions };
+    let collector = Collector::new(hub.clone(), opened, &sealed, &edges, output);
     let collector = tokio::spawn(collector.run(timed.rejoined, events));
     let record =
         WindowRecord { announcement, secrets, devices: roster.len() as u32, commits_root, slot_hash };

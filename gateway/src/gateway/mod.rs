@@ -71,11 +71,13 @@ impl Gateway {
             // Only latency is lost if this fails.
             let _ = connection.set_nodelay(true);
         });
-        tokio::select! {
-            served = axum::serve(listener, router) => Ok(served?),
+        let served = tokio::select! {
+            served = axum::serve(listener, router) => served,
             never = self.stay_linked() => match never {},
             () = stop.cancelled() => Ok(()),
-        }
+        };
+        self.linked.send_replace(None);
+        Ok(served?)
     }
 
     async fn stay_linked(&self) -> Infallible {

@@ -59,14 +59,19 @@ pub(crate) struct Directory {
 }
 
 impl Directory {
-    /// The edge that holds the device's worker. One whose key has been replaced is dismissed.
-    pub fn locate(&mut self, assignment: &Assignment) -> Option<EdgeId> {
+    /// The edge that holds the device's worker, if that has the assignment's key.
+    pub fn locate(&self, assignment: &Assignment) -> Option<EdgeId> {
         let place = self.places.get(&assignment.device)?;
-        if place.worker_key != assignment.worker_key {
+        (place.worker_key == assignment.worker_key).then_some(place.edge)
+    }
+
+    /// For a fresh roster: a worker with any other key has been replaced, and loses its connection.
+    pub fn locate_or_dismiss(&mut self, assignment: &Assignment) -> Option<EdgeId> {
+        let edge = self.locate(assignment);
+        if edge.is_none() {
             self.dismiss(assignment.device);
-            return None;
         }
-        Some(place.edge)
+        edge
     }
 
     pub fn is_live(&self, edge: EdgeId) -> bool {

@@ -1,15 +1,22 @@
-//! Who is let in, and what gets a connection dropped.
+//! Who is let in, and what gets a connection dropped. A gateway must refuse what the oracle would.
 
 use futures_util::{SinkExt, StreamExt};
-use ionet_gateway::wire::{Admission, Greeting, Hello, Refusal, ToHub};
+use ionet_gateway::wire::*;
 use ionet_gateway::*;
 use ionet_proof::Versioned;
+use solana_keypair::Keypair;
 use solana_signer::Signer;
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async};
 
-use crate::fixture::{Gateway, UNREADABLE_DEVICE, soon, unregistered};
+use crate::fixture::{Oracle, UNREADABLE_DEVICE, is_healthy, soon, unregistered, until};
+
+const ADMITTED: Option<Admission> = Some(Admission::Admitted);
+
+fn refused(refusal: Refusal) -> Option<Admission> {
+    Some(Admission::Refused(refusal))
+}
 
 /// A client that sends whatever bytes it is given.
 struct RawClient {
@@ -18,14 +25,23 @@ struct RawClient {
 }
 
 impl RawClient {
-    async fn connect(gateway: &Gateway) -> Self {
-        let (mut socket, _) =
-            connect_async(gateway.url.replacen("http", "ws", 1) + WORKER_PATH).await.unwrap();
+    async fn connect(url: &str, path: &str) -> Self {
+        let (mut socket, _) = connect_async(url.replacen("http", "ws", 1) + path).await.unwrap();
         let greeting = Greeting::decode(&socket.next().await.unwrap().unwrap().into_data()).unwrap();
         Self { socket, greeting }
     }
 
-    /// The hub's next message, or `None` if it drops the connection.
+    async fn worker(url: &str) -> Self {
+        Self::connect(url, WORKER_PATH).await
+    }
+
+    async fn admitted(url: &str, credentials: &Credentials) -> Self {
+        let mut client = Self::worker(url).await;
+        assert_eq!(client.exchange(hello(&client.greeting, credentials).encode()).await, ADMITTED);
+        client
+    }
+
+    /// The server's next message, or `None` if it drops the connection.
     async fn exchange(&mut self, bytes: Vec<u8>) -> Option<Admission> {
         self.socket.send(Message::binary(bytes)).await.ok()?;
         loop {
@@ -36,90 +52,164 @@ impl RawClient {
     }
 }
 
-fn hello(greeting: &Greeting, credentials: &Credentials) -> Vec<u8> {
-    let signature = credentials.worker_key.sign_message(&greeting.digest(&credentials.device)).into();
-    Hello { device: credentials.device, signature }.encode()
+fn hello(greeting: &Greeting, credentials: &Credentials) -> Hello {
+    let (device, oracle) = (credentials.device, [3; 32]);
+    let signature = credentials.worker_key.sign_message(&greeting.worker_digest(&device, &oracle)).into();
+    Hello { device, oracle, signature }
+}
+
+fn gateway_hello(greeting: &Greeting, key: &Keypair, public_url: &str) -> GatewayHello {
+    let signature = key.sign_message(&greeting.gateway_digest(public_url)).into();
+    GatewayHello { key: key.pubkey().to_bytes(), public_url: public_url.into(), signature }
+}
+
+/// An oracle, with its own URL and a gateway's.
+async fn both_doors() -> (Oracle, [String; 2]) {
+    let oracle = Oracle::start().await;
+    let urls = [oracle.url.clone(), oracle.start_gateway().await.url];
+    (oracle, urls)
 }
 
 #[tokio::test]
 async fn only_the_registered_worker_key_is_admitted() {
-    let gateway = Gateway::start().await;
-    let registered = gateway.new_device();
-    for (device, expected) in [
-        (registered.device, Refusal::WrongKey),
-        ([1; 32], Refusal::UnknownDevice),
-        (UNREADABLE_DEVICE, Refusal::RegistryUnavailable),
-    ] {
-        let error = Connection::dial(&gateway.url, &Credentials { device, ..unregistered() }).await.err();
-        assert!(matches!(error, Some(ConnectionError::Refused(refusal)) if refusal == expected), "{error:?}");
+    let (oracle, urls) = both_doors().await;
+    for url in &urls {
+        let registered = oracle.new_device();
+        for (device, expected) in [
+            (registered.device, Refusal::WrongKey),
+            ([1; 32], Refusal::UnknownDevice),
+            (UNREADABLE_DEVICE, Refusal::RegistryUnavailable),
+        ] {
+            let error =
+                Connection::dial_through(url, url, &Credentials { device, ..unregistered() }).await.err();
+            assert!(
+                matches!(error, Some(ConnectionError::Refused(refusal)) if refusal == expected),
+                "{error:?}"
+            );
+            assert!(!oracle.hub.is_connected(&device));
+        }
+        let _connection = Connection::dial_through(url, url, &registered).await.unwrap();
+        assert!(oracle.hub.is_connected(&registered.device));
     }
-    assert!(gateway.hub.connected_devices().is_empty());
-
-    let _connection = Connection::dial(&gateway.url, &registered).await.unwrap();
-    assert_eq!(gateway.hub.connected_devices(), [registered.device]);
 }
 
 #[tokio::test]
 async fn a_worker_signs_nothing_for_another_network() {
-    let gateway = Gateway::start().await;
-    let credentials = Credentials { network: [1; 32], ..gateway.new_device() };
-    assert!(matches!(Connection::dial(&gateway.url, &credentials).await, Err(ConnectionError::OtherNetwork)));
+    let oracle = Oracle::start().await;
+    let credentials = Credentials { network: [1; 32], ..oracle.new_device() };
+    assert!(matches!(Connection::dial(&oracle.url, &credentials).await, Err(ConnectionError::OtherNetwork)));
 }
 
 #[tokio::test]
-async fn a_hello_is_good_for_one_connection_device_and_network() {
-    let gateway = Gateway::start().await;
-    let credentials = gateway.new_device();
-    let refused = Some(Admission::Refused(Refusal::WrongKey));
-
-    let mut first = RawClient::connect(&gateway).await;
-    let recorded = hello(&first.greeting, &credentials);
-    assert_eq!(first.exchange(recorded.clone()).await, Some(Admission::Admitted));
-    assert_eq!(RawClient::connect(&gateway).await.exchange(recorded).await, refused);
-
-    let mut client = RawClient::connect(&gateway).await;
-    let for_other_network = hello(&Greeting { network: [1; 32], ..client.greeting }, &credentials);
-    assert_eq!(client.exchange(for_other_network).await, refused);
-
+async fn a_hello_is_good_for_one_connection_device_oracle_and_network() {
+    let (oracle, urls) = both_doors().await;
+    let credentials = oracle.new_device();
     let twin = Credentials { device: [2; 32], ..credentials.clone() };
-    gateway.register(&twin);
-    let mut client = RawClient::connect(&gateway).await;
-    let signed = Hello::decode(&hello(&client.greeting, &credentials)).unwrap();
-    assert_eq!(client.exchange(Hello { device: twin.device, ..signed }.encode()).await, refused);
-
-    assert_eq!(gateway.hub.connected_devices(), [credentials.device]);
+    oracle.register(&twin);
+    for url in &urls {
+        let first = RawClient::admitted(url, &credentials).await;
+        let forgeries: [&dyn Fn(&Greeting) -> Hello; 4] = [
+            &|_| hello(&first.greeting, &credentials),
+            &|greeting| hello(&Greeting { network: [1; 32], ..greeting.clone() }, &credentials),
+            &|greeting| Hello { device: twin.device, ..hello(greeting, &credentials) },
+            &|greeting| Hello { oracle: [4; 32], ..hello(greeting, &credentials) },
+        ];
+        for forge in forgeries {
+            let mut client = RawClient::worker(url).await;
+            assert_eq!(client.exchange(forge(&client.greeting).encode()).await, refused(Refusal::WrongKey));
+        }
+        assert_eq!(oracle.hub.connected_devices(), [credentials.device]);
+    }
 }
 
 #[tokio::test]
 async fn a_malformed_hello_is_refused_and_an_oversized_one_is_not_read() {
-    let gateway = Gateway::start().await;
-    let malformed = Some(Admission::Refused(Refusal::Malformed));
-    assert_eq!(RawClient::connect(&gateway).await.exchange(vec![1; 40]).await, malformed);
-    assert_eq!(RawClient::connect(&gateway).await.exchange(vec![1; ToHub::MAX_BYTES]).await, malformed);
-    assert_eq!(RawClient::connect(&gateway).await.exchange(vec![1; ToHub::MAX_BYTES + 1]).await, None);
+    let (oracle, urls) = both_doors().await;
+    for (url, path, limit) in [
+        (&urls[0], WORKER_PATH, ToHub::MAX_BYTES),
+        (&urls[1], WORKER_PATH, ToHub::MAX_BYTES),
+        (&urls[0], GATEWAY_PATH, Batch::<Report>::MAX_BYTES),
+    ] {
+        let malformed = refused(Refusal::Malformed);
+        for (length, answer) in [(40, malformed), (limit, malformed), (limit + 1, None)] {
+            assert_eq!(RawClient::connect(url, path).await.exchange(vec![1; length]).await, answer);
+        }
+    }
+    assert_eq!(oracle.lookups(), 0);
 }
 
 #[tokio::test]
-async fn a_malformed_message_drops_an_admitted_worker() {
-    let gateway = Gateway::start().await;
-    let credentials = gateway.new_device();
-    let mut client = RawClient::connect(&gateway).await;
-    assert_eq!(client.exchange(hello(&client.greeting, &credentials)).await, Some(Admission::Admitted));
-    assert_eq!(client.exchange(vec![1, 0xff]).await, None);
-    assert!(!gateway.hub.is_connected(&credentials.device));
+async fn a_malformed_message_or_a_flood_drops_an_admitted_worker() {
+    let (oracle, urls) = both_doors().await;
+    let credentials = oracle.new_device();
+    let unawaited = ToHub::Proof { window: [0; 32], reply: ProofReply::Filled }.encode();
+    for url in &urls {
+        assert_eq!(RawClient::admitted(url, &credentials).await.exchange(vec![1, 0xff]).await, None);
+
+        let mut client = RawClient::admitted(url, &credentials).await;
+        for _ in 0..3_000 {
+            let _ = client.socket.feed(Message::binary(unawaited.clone())).await;
+        }
+        assert_eq!(client.exchange(unawaited.clone()).await, None);
+        until(async || !oracle.hub.is_connected(&credentials.device)).await;
+    }
 }
 
 #[tokio::test]
-async fn a_newer_connection_replaces_the_older_until_the_hub_closes() {
-    let gateway = Gateway::start().await;
-    let credentials = gateway.new_device();
-    let mut older = Connection::dial(&gateway.url, &credentials).await.unwrap();
-    let mut newer = Connection::dial(&gateway.url, &credentials).await.unwrap();
+async fn a_newer_connection_anywhere_replaces_the_older_until_the_hub_closes() {
+    let (oracle, [direct, gateway]) = both_doors().await;
+    let credentials = oracle.new_device();
+    let dial = async |url: &str| Connection::dial_through(url, url, &credentials).await;
+    let mut older = dial(&direct).await.unwrap();
+    for url in [&direct, &gateway, &gateway, &direct, &gateway] {
+        let newer = dial(url).await.unwrap();
+        assert!(soon(older.receive()).await.is_err());
+        assert!(oracle.hub.is_connected(&credentials.device));
+        older = newer;
+    }
+
+    oracle.hub.close();
     assert!(soon(older.receive()).await.is_err());
-    assert!(gateway.hub.is_connected(&credentials.device));
+    assert!(!oracle.hub.is_connected(&credentials.device));
+    assert!(dial(&direct).await.is_err() && dial(&gateway).await.is_err());
+}
 
-    gateway.hub.close();
-    assert!(soon(newer.receive()).await.is_err());
-    assert!(!gateway.hub.is_connected(&credentials.device));
-    assert!(Connection::dial(&gateway.url, &credentials).await.is_err());
+#[tokio::test]
+async fn only_an_allowed_key_links_a_gateway_and_its_hello_is_good_once() {
+    let oracle = Oracle::start().await;
+    let (key, stranger, url) = (&oracle.gateway_key, Keypair::new(), "https://gateway.test");
+    let mut first = RawClient::connect(&oracle.url, GATEWAY_PATH).await;
+    let recorded = gateway_hello(&first.greeting, key, url);
+    assert_eq!(first.exchange(recorded.encode()).await, ADMITTED);
+
+    let forgeries: [(&dyn Fn(&Greeting) -> GatewayHello, _); 4] = [
+        (&|_| recorded.clone(), Refusal::WrongKey),
+        (&|greeting| gateway_hello(greeting, &stranger, url), Refusal::UnknownGateway),
+        (&|greeting| gateway_hello(greeting, key, "gateway.test"), Refusal::Malformed),
+        (
+            &|greeting| GatewayHello {
+                public_url: "https://other.test".into(),
+                ..gateway_hello(greeting, key, url)
+            },
+            Refusal::WrongKey,
+        ),
+    ];
+    for (forge, refusal) in forgeries {
+        let mut client = RawClient::connect(&oracle.url, GATEWAY_PATH).await;
+        assert_eq!(client.exchange(forge(&client.greeting).encode()).await, refused(refusal));
+    }
+    assert_eq!(oracle.hub.gateways(), [(url.to_owned(), 0)]);
+
+    assert_eq!(first.exchange(vec![1, 0xff]).await, None);
+    until(async || oracle.hub.gateways().is_empty()).await;
+}
+
+#[tokio::test]
+async fn withdrawing_a_gateways_key_drops_it_and_its_workers() {
+    let (oracle, [_, url]) = both_doors().await;
+    let mut connection = Connection::dial(&url, &oracle.new_device()).await.unwrap();
+    oracle.hub.allow_gateways([]);
+    assert!(oracle.hub.connected_devices().is_empty());
+    assert!(soon(connection.receive()).await.is_err());
+    assert!(!is_healthy(&url).await);
 }

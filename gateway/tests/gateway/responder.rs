@@ -8,40 +8,81 @@ use ionet_gateway::*;
 use ionet_proof::*;
 use tokio_util::sync::CancellationToken;
 
-use crate::fixture::{Gateway, assignment, soon, unregistered};
+use crate::faults::{Flow, Gate, Moment, Proxy, WaitsAt};
+use crate::fixture::{Chain, *};
 
 #[tokio::test]
 async fn it_retries_a_refusal_and_returns_after_a_dropped_connection() {
-    let gateway = Gateway::start().await;
+    let oracle = Oracle::start().await;
     let credentials = unregistered();
-    let responder = gateway.start_responder(&credentials, ReferenceProver);
+    let responder = start_responder(&[&oracle.url], &credentials, ReferenceProver);
     let refusal = ConnectionError::Refused(Refusal::UnknownDevice).to_string();
     soon(responder.wait_until(|status| status.connection_error.as_ref() == Some(&refusal))).await;
 
-    gateway.register(&credentials);
+    oracle.register(&credentials);
     soon(responder.wait_until(|status| status.connected)).await;
 
     // This takes the responder's place, and ends only when the responder takes it back.
-    let mut usurper = Connection::dial(&gateway.url, &credentials).await.unwrap();
+    let mut usurper = Connection::dial(&oracle.url, &credentials).await.unwrap();
     assert!(soon(usurper.receive()).await.is_err());
-    assert!(matches!(gateway.verdict(assignment(&credentials)).await, Verdict::Proven(_)));
+    assert_proven(&[oracle.verdict(assignment(&credentials)).await]);
 }
 
 #[tokio::test]
 async fn going_busy_spares_the_proof_under_way_and_declines_the_next() {
-    let gateway = Gateway::start().await;
-    let (device, responder) = gateway.join(ReferenceProver).await;
+    let oracle = Oracle::start().await;
+    let (device, responder) = oracle.join(ReferenceProver).await;
     let go_busy = async {
         soon(responder.wait_until(|status| status.proving)).await;
         responder.set_busy(true);
     };
-    let (verdict, ()) = tokio::join!(gateway.verdict(device), go_busy);
+    let (verdict, ()) = tokio::join!(oracle.verdict(device), go_busy);
     assert!(matches!(verdict, Verdict::Proven(_)), "{verdict}");
-    assert_eq!(gateway.verdict(device).await, Verdict::Absent(Absence::Busy));
+    assert_eq!(oracle.verdict(device).await, Verdict::Absent(Absence::Busy));
     assert!(!responder.status().proving);
 
     responder.set_busy(false);
-    assert!(matches!(gateway.verdict(device).await, Verdict::Proven(_)));
+    assert!(matches!(oracle.verdict(device).await, Verdict::Proven(_)));
+}
+
+#[tokio::test]
+async fn a_window_survives_a_reconnection_in_either_phase() {
+    for phase in [Phase::Memory, Phase::Compute] {
+        let (oracle, gate) = (Oracle::start().await, Gate::default());
+        let line = Proxy::to(&oracle.url).await;
+        let (device, responder) =
+            oracle.join_at(&line.url, WaitsAt(Moment::Steps(phase), gate.clone())).await;
+        let window = oracle.conduct(SCHEDULE, &[device], Chain::Up);
+
+        let held = gate.reached().await;
+        // The commit is written into a connection that then dies with it.
+        line.set(Flow::Frozen);
+        drop(held);
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        line.set(Flow::Cut);
+        soon(responder.wait_until(|status| !status.connected)).await;
+        line.set(Flow::Open);
+        assert_proven(&window.await.unwrap());
+    }
+}
+
+#[tokio::test]
+async fn an_oracle_that_lost_its_window_can_start_another_at_once() {
+    let (oracle, gate) = (Oracle::start().await, Gate::default());
+    let line = Proxy::to(&oracle.url).await;
+    let (device, responder) = oracle.join_at(&line.url, ReferenceProver).await;
+    let lost = oracle.conduct(SCHEDULE, &[device], Chain::Behind(gate.clone()));
+
+    let _held = gate.reached().await;
+    line.set(Flow::Cut);
+    until(async || !oracle.hub.is_connected(&device.device) && !responder.status().connected).await;
+    lost.abort();
+    assert!(lost.await.is_err());
+    line.set(Flow::Open);
+    soon(responder.wait_until(|status| status.connected)).await;
+
+    assert!(responder.status().proving);
+    assert_proven(&[oracle.verdict(device).await]);
 }
 
 struct FillsForEver;
@@ -63,9 +104,10 @@ impl Prover for FillsForEver {
 
 #[tokio::test]
 async fn stopping_ends_the_provers_threads_before_it_returns() {
-    let gateway = Gateway::start().await;
-    let credentials = gateway.new_device();
-    let responder = Responder::new(&gateway.url, credentials.clone(), Arc::new(FillsForEver));
+    let oracle = Oracle::start().await;
+    let credentials = oracle.new_device();
+    let responder = Responder::new(vec![oracle.url.clone()], credentials.clone(), Arc::new(FillsForEver));
+    responder.set_limits(LIMITS);
     let stop = CancellationToken::new();
     let run = async {
         responder.run(stop.clone()).await;
@@ -73,7 +115,7 @@ async fn stopping_ends_the_provers_threads_before_it_returns() {
     };
     let window = async {
         responder.wait_until(|status| status.connected).await;
-        gateway.verdict(assignment(&credentials)).await
+        oracle.verdict(assignment(&credentials)).await
     };
     let interrupt = async {
         responder.wait_until(|status| status.proving).await;
