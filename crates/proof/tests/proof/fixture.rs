@@ -28,7 +28,7 @@ pub fn challenge(class: ClassParameters, processors: u8) -> Challenge {
 }
 
 /// Stands in for ed25519, which the gateway's tests cover.
-fn signature(key: &Address, digest: &Hash) -> Signature {
+pub fn signature(key: &Address, digest: &Hash) -> Signature {
     [*key, *digest].as_flattened().try_into().unwrap()
 }
 

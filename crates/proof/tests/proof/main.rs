@@ -1,5 +1,8 @@
+mod allocations;
+mod cheats;
 mod cuda;
 mod cuda_gpu;
+mod decoders;
 mod evidence;
 mod fixture;
 mod forgeries;
