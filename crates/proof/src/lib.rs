@@ -14,12 +14,15 @@ pub mod hash;
 mod impostor;
 mod prover;
 mod reference;
+mod rehearsal;
 mod sample;
 mod schedule;
 mod transcript;
 pub mod tree;
 mod verdict;
 mod verifier;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 mod window;
 pub mod work;
 
@@ -37,6 +40,8 @@ pub use schedule::Schedule;
 pub use transcript::{CommitsTree, Inclusion, Participation, TimedCommit, Transcript};
 pub use verdict::{Absence, Failure, OpeningFault, Rates, Verdict};
 pub use verifier::{InvalidEvidence, SignatureCheck, verify};
+#[cfg(feature = "wgpu")]
+pub use wgpu::WgpuProver;
 pub use window::{Announcement, Secret, Secrets, SlotHash, WindowRecord, sample_seed};
 pub use work::Phase;
 

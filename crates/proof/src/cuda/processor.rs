@@ -9,14 +9,13 @@ use super::kernels::{Kernels, Streams};
 use super::layout::Layout;
 use super::open_gpu;
 use super::product::Product;
-use crate::chacha::{self, FAST_ROUNDS};
-use crate::tree::{self, Leaf, NO_SIBLING};
-use crate::work::{self, FIRST_STREAM_OF_B, PAGE_BYTES, ROW_BYTES};
-use crate::{ClassParameters, FilledProcessor, Hash, LeafOpening, Phase, ProverError, Sample};
+use crate::chacha::FAST_ROUNDS;
+use crate::tree::{Leaf, NO_SIBLING};
+use crate::work::{FIRST_STREAM_OF_B, PAGE_BYTES, ROW_BYTES};
+use crate::{ClassParameters, FilledProcessor, Hash, LeafOpening, Phase, ProverError, rehearsal};
 
 /// A fill can be abandoned after each 512 MiB.
 const PAGES_PER_LAUNCH: usize = 1 << 18;
-const REHEARSED_SAMPLES: u64 = 64;
 
 /// It keeps only the latest step's tree, and runs a step again to open it.
 pub struct CudaProcessor {
@@ -67,22 +66,14 @@ impl CudaProcessor {
         Ok(gpu)
     }
 
-    /// Checks one step as the verifier would, so that a GPU that computes wrongly is absent and signs no
-    /// evidence for a slash. It also has CUDA load the phase's kernels before their time counts.
+    /// This also has CUDA load the phase's kernels before their time counts.
     fn rehearse(&mut self, phase: Phase) -> Result<(), ProverError> {
         let (class, key) = (self.layout.class, self.fill_key);
-        let root = self.step(phase, &key)?;
-        for number in 0..REHEARSED_SAMPLES {
-            let [word, _] = chacha::draw(&key, 1, number);
-            let sample = Sample { step: 0, index: chacha::scale(word, class.values_per_step(phase)) };
-            let LeafOpening { values, path } = self.read_opening(phase, sample.leaf() as usize)?;
-            if values[sample.offset_in_leaf()] != work::value(&class, &key, phase, &key, sample.index)
-                || tree::root_from_path(tree::hash_leaf(&values), sample.leaf(), &path) != root
-            {
-                return Err(ProverError::Hardware(format!("the GPU gave a wrong result in a {phase} step")));
-            }
-        }
-        Ok(())
+        rehearsal::check_step(&class, &key, phase, |chain_value, leaves| {
+            let root = self.step(phase, chain_value)?;
+            let openings = leaves.iter().map(|&leaf| self.read_opening(phase, leaf as usize));
+            Ok((root, openings.collect::<Result<_, _>>()?))
+        })
     }
 
     /// Only the product of the last compute step, again: the yardstick for a whole step.

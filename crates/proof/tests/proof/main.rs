@@ -9,3 +9,5 @@ mod forgeries;
 mod formats;
 mod vectors;
 mod verdicts;
+#[cfg(feature = "wgpu")]
+mod wgpu;
