@@ -61,13 +61,15 @@ impl WgpuProver {
         if let Some(memory) = adapters::memory(adapter).filter(|memory| memory.free < needed) {
             let [needed, free, total] = [needed, memory.free, memory.total].map(|bytes| bytes >> 20);
             return Err(ProverError::Unsupported(format!(
-                "it needs {needed} MiB of GPU memory, and GPU {processor}, {name}, has {free} MiB free of {total}"
+                "it needs {needed} MiB of GPU memory, and GPU {processor}, {name}, \
+                 has {free} MiB free of {total}"
             )));
         }
         let bindings = limits.max_storage_buffers_per_shader_stage.min(limits.max_bindings_per_bind_group);
         if layout.largest_buffer_bytes() > binding_bytes || layout.bindings() > bindings {
             return Err(ProverError::Unsupported(format!(
-                "it needs {} buffers of up to {} KiB at once, and GPU {processor}, {name}, binds {bindings} of {} KiB",
+                "it needs {} buffers of up to {} KiB at once, and GPU {processor}, {name}, \
+                 binds {bindings} of {} KiB",
                 layout.bindings(),
                 layout.largest_buffer_bytes().div_ceil(1024),
                 binding_bytes / 1024,

@@ -185,7 +185,7 @@ proptest! {
     }
 
     #[test]
-    fn no_parts_of_a_proven_transcript_make_another_proven(case in unproven(), grafts: [bool; 3], excused: bool) {
+    fn no_graft_from_a_proven_transcript_proves_another(case in unproven(), grafts: [bool; 3], excused: bool) {
         let (Evidence { record, transcript }, donor) = (&UNPROVEN[case], &PROVEN.transcript);
         let pick = |field: usize| if grafts[field] { donor } else { transcript };
         let grafted = Transcript {

@@ -14,7 +14,7 @@ fn prover() -> Option<WgpuProver> {
     if prover.adapter_names().is_empty() {
         assert!(!std::env::var("CI").is_ok_and(|ci| ci == "true"), "Vulkan shows no adapter");
         // Written directly, since the harness hides what a passing test prints.
-        writeln!(std::io::stderr(), "skipped a wgpu test: Vulkan shows no adapter").unwrap();
+        std::io::stderr().write_all(b"skipped a wgpu test: Vulkan shows no adapter\n").unwrap();
         return None;
     }
     Some(prover)

@@ -47,7 +47,8 @@ fn hash_leaves(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocatio
         var hash = compress(arguments.tag, input[at], input[at + 1u], CHUNK_START);
         hash = compress(hash, input[at + 2u], input[at + 3u], 0u);
         hash = compress(hash, input[at + 4u], input[at + 5u], 0u);
-        output[arguments.first_output + leaf] = compress(hash, input[at + 6u], input[at + 7u], CHUNK_END | ROOT);
+        hash = compress(hash, input[at + 6u], input[at + 7u], CHUNK_END | ROOT);
+        output[arguments.first_output + leaf] = hash;
     }
 }
 

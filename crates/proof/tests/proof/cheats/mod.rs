@@ -190,7 +190,7 @@ fn a_step_root_forged_before_the_commit() {
     });
 }
 
-/// It commits to noise, waits for the samples, and computes only those. All but the chain's end is then right.
+/// It commits to noise, waits for the samples, and computes only those. Only the chain's end is wrong.
 #[test]
 fn step_roots_forged_after_the_samples() {
     assert_pass_rate("forges roots after the samples", CERTAIN_TRIALS, 0.0, |seed| {
