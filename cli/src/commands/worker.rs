@@ -111,7 +111,11 @@ async fn report_inventory(client: &Client, device: &Device) -> Result<()> {
         ProcessorKind::Cpu => inventory.cpu_cores / 2,
         ProcessorKind::Gpu => gpus
             .iter()
-            .filter(|gpu| known.is_none_or(|known| known.nvml_names.iter().any(|name| name == *gpu)))
+            .filter(|gpu| {
+                known.is_none_or(|known| {
+                    known.card.iter().flat_map(|card| &card.nvml_names).any(|name| name == *gpu)
+                })
+            })
             .count(),
     };
     if visible < usize::from(device.processors) {

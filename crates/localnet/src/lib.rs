@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 use solana_rpc_client_api::request::RpcRequest;
 
 pub const USDC_DECIMALS: u8 = 6;
+const CLASSES_PER_TRANSACTION: usize = 4;
 
 /// A price that never moves, in hundred-millionths of a dollar.
 struct Feed {
@@ -150,8 +151,10 @@ impl Localnet {
         });
         let tokens = [(client.io_mint, IO), (self.usdc_mint, USDC)]
             .map(|(mint, feed)| client.genesis_token(admin, mint, TOKEN_PROGRAM, feed.terms()));
-        let batches: Vec<Vec<Instruction>> = classes.chain(tokens).collect();
-        try_join_all(batches.iter().map(|batch| client.send(batch, &self.authority, &[]))).await?;
+        let classes: Vec<Vec<Instruction>> = classes.collect();
+        let batches: Vec<Vec<Instruction>> =
+            classes.chunks(CLASSES_PER_TRANSACTION).map(<[_]>::concat).chain(tokens).collect();
+        try_join_all(batches.iter().map(|batch| client.send_all(batch, &self.authority, &[]))).await?;
         client
             .send(&[client.services_set(admin, services), client.network_launch(admin)], &self.authority, &[])
             .await?;

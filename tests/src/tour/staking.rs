@@ -21,7 +21,7 @@ impl Tour {
         world.run(&[world.listing_set(owner, payer, device, machine.terms(owner))]);
 
         self.visit(world.position_open(owner, payer, device), world);
-        self.visit(world.stake_add(owner, device, class, 100_000 * ONE_IO), world);
+        self.visit(world.stake_add(owner, device, class, 110_000 * ONE_IO), world);
         self.visit(world.pool_fund(payer, device, 777 * ONE_IO), world);
         world.advance(HOUR + 1);
         self.visit(world.position_open(holder, payer, device), world);

@@ -13,7 +13,7 @@ fn the_owners_minimum_scales_with_multiplier_and_processors() {
     let mut world = World::launched();
     let (owner, staker) = (world.wallet(), world.wallet());
     for (class, processors, minimum) in
-        [("h100", 8, 16_000), ("l40s", 3, 1_350), ("t4", 2, 400), ("cpu", 16, 3_200)]
+        [("h100", 8, 16_000), ("h200", 3, 12_150), ("t4", 2, 400), ("cpu", 16, 3_200)]
     {
         let host = world.register(owner, &Machine { class, processors, ..Machine::default() });
         world.stake(owner, &host, io(minimum) - 1);

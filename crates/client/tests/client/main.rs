@@ -5,3 +5,4 @@ mod epoch_rewards;
 mod events;
 mod fleet;
 mod hardware;
+mod posing;
