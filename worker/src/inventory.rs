@@ -1,27 +1,34 @@
 //! What the host says that it has. Any of it can be faked, so it is shown to people and is never evidence.
 
+use std::ffi::OsStr;
 use std::num::NonZero;
 
+use ionet_client::hardware;
 use nvml_wrapper::Nvml;
 use nvml_wrapper::error::NvmlError;
 use serde::Serialize;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Inventory {
     /// Those that this process may use.
     pub cpu_cores: usize,
     /// `None` where there is no `/proc/meminfo`.
     pub memory_bytes: Option<u64>,
+    /// Those that can be read, in the order of the bus. CUDA may number them otherwise.
     pub gpus: Vec<Gpu>,
     pub driver_version: Option<String>,
-    /// Set if there is an NVIDIA driver that cannot be read. Having no driver is no fault.
-    pub driver_fault: Option<String>,
+    /// What an NVIDIA driver failed to tell. Having no driver is no fault.
+    pub driver_faults: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Gpu {
     pub name: String,
+    pub uuid: String,
     pub vram_bytes: u64,
+    pub free_bytes: u64,
+    /// The built-in class with this name and memory, if there is one.
+    pub class: Option<&'static str>,
 }
 
 impl Inventory {
@@ -30,20 +37,27 @@ impl Inventory {
         Self::with_driver(Nvml::init())
     }
 
+    pub fn read_through(nvml_library: &OsStr) -> Self {
+        Self::with_driver(Nvml::builder().lib_path(nvml_library).init())
+    }
+
+    /// Working or not.
+    pub fn has_nvidia_driver(&self) -> bool {
+        self.driver_version.is_some() || !self.driver_faults.is_empty()
+    }
+
     fn with_driver(nvml: Result<Nvml, NvmlError>) -> Self {
         let meminfo = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
         let mut inventory = Self {
             cpu_cores: std::thread::available_parallelism().map_or(1, NonZero::get),
             memory_bytes: total_memory_bytes(&meminfo),
-            gpus: Vec::new(),
-            driver_version: None,
-            driver_fault: None,
+            ..Self::default()
         };
         match nvml.and_then(|nvml| inventory.add_gpus(&nvml)) {
             Ok(())
             | Err(NvmlError::LibloadingError(_) | NvmlError::LibraryNotFound | NvmlError::DriverNotLoaded) => {
             }
-            Err(fault) => inventory.driver_fault = Some(fault.to_string()),
+            Err(fault) => inventory.driver_faults.push(fault.to_string()),
         }
         inventory
     }
@@ -51,11 +65,25 @@ impl Inventory {
     fn add_gpus(&mut self, nvml: &Nvml) -> Result<(), NvmlError> {
         self.driver_version = Some(nvml.sys_driver_version()?);
         for index in 0..nvml.device_count()? {
-            let device = nvml.device_by_index(index)?;
-            self.gpus.push(Gpu { name: device.name()?, vram_bytes: device.memory_info()?.total });
+            // One lost card must not hide those after it.
+            match read_gpu(nvml, index) {
+                Ok(gpu) => self.gpus.push(gpu),
+                Err(fault) => self.driver_faults.push(format!("GPU {index}: {fault}")),
+            }
         }
         Ok(())
     }
+}
+
+fn read_gpu(nvml: &Nvml, index: u32) -> Result<Gpu, NvmlError> {
+    let device = nvml.device_by_index(index)?;
+    let name = match device.name() {
+        Err(NvmlError::Utf8Error(_)) => "(unreadable name)".into(),
+        name => name?,
+    };
+    let memory = device.memory_info()?;
+    let class = hardware::of_gpu(&name, memory.total >> 20).map(|hardware| hardware.class.as_str());
+    Ok(Gpu { name, uuid: device.uuid()?, vram_bytes: memory.total, free_bytes: memory.free, class })
 }
 
 fn total_memory_bytes(meminfo: &str) -> Option<u64> {
@@ -66,19 +94,6 @@ fn total_memory_bytes(meminfo: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_host_without_a_driver_has_no_gpus_and_no_fault() {
-        let nvml = Nvml::builder().lib_path("libionet-no-such-driver.so".as_ref()).init();
-        let Inventory { gpus, driver_version, driver_fault, .. } = Inventory::with_driver(nvml);
-        assert_eq!((gpus, driver_version, driver_fault), (Vec::new(), None, None));
-    }
-
-    #[test]
-    fn a_broken_driver_is_reported() {
-        let inventory = Inventory::with_driver(Err(NvmlError::LibRmVersionMismatch));
-        assert_eq!(inventory.driver_fault, Some(NvmlError::LibRmVersionMismatch.to_string()));
-    }
 
     #[test]
     fn memory_is_the_total_in_bytes() {

@@ -4,6 +4,8 @@
 
 pub mod inventory;
 mod leases;
+pub mod provers;
+pub mod selftest;
 
 use std::sync::Arc;
 

@@ -7,6 +7,7 @@ mod localnet;
 mod network;
 mod offline;
 mod rewards;
+mod selftest;
 pub mod services;
 mod stake;
 mod wallet;
@@ -62,8 +63,8 @@ pub enum Command {
     /// Buy waiting fees and earnings with $IO
     #[command(subcommand)]
     Desk(desk::Command),
-    /// Answer proofs and serve leases for one device
-    Worker(worker::Worker),
+    /// Answer proofs and serve leases for one device, or test this host
+    Worker(worker::Args),
     /// Run proof windows, post each hour's roots, and turn the cranks
     Oracle(services::Oracle),
     /// Index the chain, and serve the API and the explorer
@@ -77,7 +78,7 @@ impl Command {
     pub fn is_service(&self) -> bool {
         matches!(
             self,
-            Self::Worker(_)
+            Self::Worker(worker::Args { command: None, .. })
                 | Self::Oracle(_)
                 | Self::Indexer(_)
                 | Self::Desk(desk::Command::Buy { keeper: true, .. })

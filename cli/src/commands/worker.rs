@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::Args;
-use ionet_client::staking::state::{Device, HardwareClass, ProcessorKind};
-use ionet_client::{Client, Pace, Pubkey, Signer, hardware};
-use ionet_proof::{CudaProver, ImpostorProver, Prover, ReferenceProver};
-use ionet_worker::inventory::Inventory;
+use clap::Subcommand;
+use ionet_client::staking::state::{Device, HardwareClass};
+use ionet_client::{Client, Pace, Pubkey, Signer};
+use ionet_proof::{ImpostorProver, Prover};
+use ionet_worker::selftest::{Class, prover_for_service};
 use tokio_util::sync::CancellationToken;
 
+use super::selftest::Selftest;
 use super::services::{INTERVAL, stop_on_signal};
 use crate::context::{Context, worker_key_path};
 use crate::failure::invalid;
@@ -20,7 +21,32 @@ use crate::{files, values};
 const LOCAL_WORKER_INTERVAL: Duration = Duration::from_millis(150);
 const PATH_INTERVAL: Duration = Duration::from_secs(1_800);
 
-#[derive(Args)]
+#[derive(clap::Args)]
+#[command(subcommand_negates_reqs = true)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub worker: Option<Worker>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a proof on this host, and show each fault with its fix; works offline
+    Selftest(Selftest),
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        match (self.command, self.worker) {
+            (Some(Command::Selftest(selftest)), None) => selftest.run(context).await,
+            (None, Some(worker)) => worker.run(context).await,
+            _ => Err(invalid("put --device after `selftest`")),
+        }
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Worker {
     /// It signs with the key that `device register` made in the home folder, or else with --keypair
     #[arg(long, value_parser = values::address)]
@@ -34,11 +60,10 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub async fn run(self, context: &Context) -> Result<Output> {
+    async fn run(self, context: &Context) -> Result<Output> {
         let (client, stop) = (context.client().await?, stop_on_signal()?);
         let (worker, pace) = self.prepare(context, &client, stop.clone()).await?;
         let device = client.fetch::<Device>(&self.device).await?;
-        report_inventory(&client, &device).await?;
         // Whoever holds the host can then claim for the owner with every service gone.
         let paths = Pace::new(PATH_INTERVAL, stop);
         let save_path =
@@ -77,53 +102,9 @@ impl Worker {
     }
 }
 
-/// A host that cannot prove now still serves: its leases need it, and the fault may be mended by the next window.
 async fn honest_prover(client: &Client, device: &Device) -> Result<Arc<dyn Prover>> {
-    let terms = client.fetch::<HardwareClass>(&device.class).await?.terms;
-    if terms.kind == ProcessorKind::Cpu {
-        return Ok(Arc::new(ReferenceProver));
-    }
-    let (class, mut processors) = (hardware::proof_parameters(&terms), 0..device.processors);
-    let check = move || processors.try_for_each(|processor| CudaProver::check(processor, &class).map(drop));
-    if let Err(fault) = tokio::task::spawn_blocking(check).await? {
-        tracing::warn!("the device will be absent from proofs while {fault}");
-    }
-    Ok(Arc::new(CudaProver))
-}
-
-/// Inventory is never evidence, but a mismatch predicts a failed proof.
-async fn report_inventory(client: &Client, device: &Device) -> Result<()> {
-    let (inventory, class) = (
-        tokio::task::spawn_blocking(Inventory::read).await?,
-        client.fetch::<HardwareClass>(&device.class).await?,
-    );
-    let gpus: Vec<&str> = inventory.gpus.iter().map(|gpu| gpu.name.as_str()).collect();
-    tracing::info!(
-        "serving `{}` on a host with {} CPU cores and the GPUs {gpus:?}",
-        device.name,
-        inventory.cpu_cores
-    );
-    if let Some(fault) = &inventory.driver_fault {
-        tracing::warn!("the NVIDIA driver cannot be read: {fault}");
-    }
-    let known = hardware::CLASSES.iter().find(|known| known.class == class.name);
-    let visible = match class.terms.kind {
-        ProcessorKind::Cpu => inventory.cpu_cores / 2,
-        ProcessorKind::Gpu => gpus
-            .iter()
-            .filter(|gpu| {
-                known.is_none_or(|known| {
-                    known.card.iter().flat_map(|card| &card.nvml_names).any(|name| name == *gpu)
-                })
-            })
-            .count(),
-    };
-    if visible < usize::from(device.processors) {
-        tracing::warn!(
-            "the device has {} {} processors on chain, and this host shows {visible}",
-            device.processors,
-            class.name
-        );
-    }
-    Ok(())
+    let (class, processors) =
+        (client.fetch::<HardwareClass>(&device.class).await?.account, device.processors);
+    let class = Class::new(&class.name, &class.terms);
+    Ok(tokio::task::spawn_blocking(move || prover_for_service(class, processors)).await?)
 }

@@ -7,4 +7,5 @@ mod offline;
 mod refusals;
 mod renting;
 mod sdk;
+mod selftest;
 mod staking;

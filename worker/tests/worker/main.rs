@@ -1,0 +1,7 @@
+//! The worker's inventory and self-test, with stand-ins for the hardware.
+
+mod calibration;
+mod inventory;
+mod nvml;
+mod survey;
+mod windows;
