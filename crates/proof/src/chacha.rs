@@ -6,7 +6,7 @@ pub const BLOCK_BYTES: usize = 64;
 /// Rounds for data that must be unpredictable but need not be costly.
 pub const FAST_ROUNDS: u16 = 8;
 
-const CONSTANTS: [u32; 4] = [0x6170_7865, 0x3320_646e, 0x7962_2d32, 0x6b20_6574];
+pub(crate) const CONSTANTS: [u32; 4] = [0x6170_7865, 0x3320_646e, 0x7962_2d32, 0x6b20_6574];
 
 pub fn block(key: &Hash, stream: u64, counter: u64, rounds: u16) -> [u8; BLOCK_BYTES] {
     let mut input = [0; 16];

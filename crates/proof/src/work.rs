@@ -46,7 +46,10 @@ pub struct Triple {
 
 impl Triple {
     pub fn draw(chain_value: &Hash, index: u64, pages: u32) -> Self {
-        let [first, second] = chacha::draw(chain_value, 0, index);
+        Self::of_draw(chacha::draw(chain_value, 0, index), pages)
+    }
+
+    pub(crate) fn of_draw([first, second]: [u64; 2], pages: u32) -> Self {
         Self {
             first_page: chacha::scale(first, pages.into()) as u32,
             second_page: chacha::scale(second, pages.into()) as u32,

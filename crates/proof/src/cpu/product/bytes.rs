@@ -1,0 +1,92 @@
+//! The product where the CPU multiplies unsigned bytes by signed ones, as VNNI does.
+//!
+//! Flipping a byte's top bit adds 128 and makes it unsigned. That adds 128 times the other side's sum to the
+//! result, which is taken off again.
+
+use super::operands::Side;
+use super::tiles::Sums;
+use super::{Block, BlockSums, Multiplier};
+use crate::cpu::simd::ByteOperations;
+
+const TOP_BITS: u32 = 0x8080_8080;
+/// In words. Three panels this deep are 24 KiB, and stay in the first-level cache.
+const DEPTH: usize = 128;
+/// Sixteen sums hide the instruction's latency, and each load serves at least two of them.
+const TILE_ROWS: usize = 8;
+
+pub struct ByteMultiplier<S: ByteOperations> {
+    simd: S,
+    a: Vec<S::Vector>,
+    b: Vec<S::Vector>,
+    sums: Sums<S>,
+    /// What the offset has added to each column.
+    excess: Vec<S::Vector>,
+}
+
+impl<S: ByteOperations> Multiplier for ByteMultiplier<S> {
+    type Simd = S;
+
+    fn new(simd: S, rows: usize) -> Self {
+        let side = rows.next_multiple_of(Sums::<S>::STRIP_COLUMNS);
+        let zeros = |per_panel: usize| vec![simd.splat(0); side / S::LANES * per_panel];
+        Self { simd, a: zeros(DEPTH), b: zeros(DEPTH), sums: Sums::new(simd, side), excess: zeros(1) }
+    }
+
+    #[inline(always)]
+    fn dot(simd: S, left: S::Vector, right: S::Vector) -> S::Vector {
+        let (zero, offset) = (simd.splat(0), simd.splat(TOP_BITS));
+        let excess = simd.add_byte_products(zero, offset, right);
+        simd.subtract(simd.add_byte_products(zero, simd.xor(left, offset), right), excess)
+    }
+}
+
+impl<S: ByteOperations> BlockSums for ByteMultiplier<S> {
+    fn slab_bytes(&self) -> usize {
+        4 * DEPTH
+    }
+
+    fn add_slab(&mut self, block: &Block, start: usize) {
+        let simd = self.simd;
+        simd.enable(
+            #[inline(always)]
+            || {
+                for (side, panels) in [(Side::B, &mut self.b), (Side::A, &mut self.a)] {
+                    block.write_panels(simd, side, start, DEPTH, panels);
+                }
+                let (zero, offset) = (simd.splat(0), simd.splat(TOP_BITS));
+                for vector in &mut self.a {
+                    *vector = simd.xor(*vector, offset);
+                }
+                for (excess, panel) in self.excess.iter_mut().zip(self.b.chunks_exact(DEPTH)) {
+                    for vector in panel {
+                        *excess = simd.add(*excess, simd.add_byte_products(zero, offset, *vector));
+                    }
+                }
+                self.sums.add_product::<TILE_ROWS>(
+                    simd,
+                    [&self.a, &self.b],
+                    DEPTH,
+                    #[inline(always)]
+                    |sum, a, b| simd.add_byte_products(sum, a, b),
+                );
+            },
+        );
+    }
+
+    fn drain_into(&mut self, rows: &mut [&mut [i32]]) {
+        let simd = self.simd;
+        simd.enable(
+            #[inline(always)]
+            || {
+                self.sums.add_to(rows, 0, 1);
+                for row in rows {
+                    for (value, excess) in row.iter_mut().zip(S::words(&self.excess)) {
+                        *value = value.wrapping_sub(*excess as i32);
+                    }
+                }
+                self.sums.clear(simd);
+                self.excess.fill(simd.splat(0));
+            },
+        );
+    }
+}
