@@ -9,6 +9,7 @@ mod network;
 mod offline;
 mod oracle;
 mod rewards;
+mod selftest;
 pub mod services;
 mod stake;
 mod wallet;
@@ -64,8 +65,8 @@ pub enum Command {
     /// Buy waiting fees and earnings with $IO
     #[command(subcommand)]
     Desk(desk::Command),
-    /// Answer proofs and serve leases for one device
-    Worker(worker::Worker),
+    /// Answer proofs and serve leases for one device, or test this host
+    Worker(worker::Args),
     /// Run and recheck proof windows, sign each hour's roots, and turn the cranks
     Oracle(oracle::Oracle),
     /// Hold workers' connections for an oracle
@@ -83,7 +84,7 @@ impl Command {
     pub fn is_service(&self) -> bool {
         matches!(
             self,
-            Self::Worker(_)
+            Self::Worker(worker::Args { command: None, .. })
                 | Self::Oracle(_)
                 | Self::Gateway(_)
                 | Self::Indexer(_)

@@ -8,18 +8,22 @@ pub mod chacha;
 mod chain;
 mod challenge;
 mod class;
+mod cpu;
 mod cuda;
 mod encoding;
 pub mod hash;
 mod impostor;
 mod prover;
 mod reference;
+mod rehearsal;
 mod sample;
 mod schedule;
 mod transcript;
 pub mod tree;
 mod verdict;
 mod verifier;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 mod window;
 pub mod work;
 
@@ -27,6 +31,7 @@ pub use answer::{Commit, LeafOpening, Opening, PhaseOpening, Signed};
 pub use chain::{Chain, ChainEnd};
 pub use challenge::{Assignment, Challenge};
 pub use class::{ClassParameters, InvalidParameters};
+pub use cpu::{CpuProcessor, CpuProver, InstructionSet, THREADS_PER_PROCESSOR};
 pub use cuda::{CudaProcessor, CudaProver, compile_kernels};
 pub use encoding::{DecodeError, Versioned};
 pub use impostor::ImpostorProver;
@@ -37,6 +42,8 @@ pub use schedule::Schedule;
 pub use transcript::{CommitsTree, Inclusion, Participation, TimedCommit, Transcript};
 pub use verdict::{Absence, Failure, OpeningFault, Rates, Verdict};
 pub use verifier::{InvalidEvidence, SignatureCheck, verify};
+#[cfg(feature = "wgpu")]
+pub use wgpu::WgpuProver;
 pub use window::{Announcement, Secret, Secrets, SlotHash, WindowRecord, sample_seed};
 pub use work::Phase;
 
