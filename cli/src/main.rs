@@ -29,8 +29,7 @@ async fn main() {
         Ok(output) => {
             // A closed pipe is the reader's choice, not a failure.
             writeln!(std::io::stdout(), "{}", output.render(json)).ok();
-            // A check that finds faults has a report all the same.
-            i32::from(output.json["ok"] == false)
+            0
         }
         Err(error) => failure::report(&error, json),
     };

@@ -6,6 +6,7 @@ use ionet_oracle::audit::{Auditor, HourAudit, SlashAudit, Transcripts};
 use serde_json::{Value, json};
 
 use crate::context::Context;
+use crate::failure::failed_check;
 use crate::output::{Output, io, plain, time};
 
 #[derive(clap::Args)]
@@ -30,17 +31,17 @@ impl Args {
         let client = context.client().await?;
         let auditor = Auditor::new(client.clone(), super::oracle::timing(context)?, self.source).await?;
         let transcripts = if self.rewards_only { Transcripts::Skip } else { Transcripts::Recheck };
-        Ok(match self.hour {
+        match self.hour {
             Some(hour) => show_hour(auditor.hour(hour, transcripts).await?, transcripts),
             None => {
                 let device = context.device_address(&client, &self.slash.unwrap_or_default()).await?;
                 show_slash(auditor.slash(&device).await?)
             }
-        })
+        }
     }
 }
 
-fn show_hour(audit: HourAudit, transcripts: Transcripts) -> Output {
+fn show_hour(audit: HourAudit, transcripts: Transcripts) -> Result<Output> {
     let HourAudit { root, file, leader, transcripts_rechecked, problems } = audit;
     let [proven, rented, failed, absent] =
         ["proven", "rented", "failed", "absent"].map(|name| count(&file, name));
@@ -70,7 +71,7 @@ fn show_hour(audit: HourAudit, transcripts: Transcripts) -> Output {
     conclude(facts, json, sound, problems)
 }
 
-fn show_slash(SlashAudit { opened, strikes, problems }: SlashAudit) -> Output {
+fn show_slash(SlashAudit { opened, strikes, problems }: SlashAudit) -> Result<Output> {
     let (device, case) = (opened.stamp.account, opened.case);
     let lines: String =
         strikes.iter().map(|strike| format!("\nHour {}: {}", strike.hour, strike.fault)).collect();
@@ -94,14 +95,19 @@ fn show_slash(SlashAudit { opened, strikes, problems }: SlashAudit) -> Output {
     )
 }
 
-fn conclude(facts: String, mut json: Value, when_sound: String, problems: Vec<String>) -> Output {
+fn conclude(facts: String, mut json: Value, when_sound: String, problems: Vec<String>) -> Result<Output> {
     (json["ok"], json["problems"]) = (problems.is_empty().into(), problems.clone().into());
     if problems.is_empty() {
-        return Output::new(format!("{facts}\n{when_sound}"), json);
+        return Ok(Output::new(format!("{facts}\n{when_sound}"), json));
     }
     let listed: String =
         problems.into_iter().map(|problem| format!("\n- {}", plain(&problem.into()))).collect();
-    Output::new(format!("{facts}\nThe audit FAILED:{listed}"), json)
+    let findings = Output::new(format!("{facts}\nWhat is wrong:{listed}"), json);
+    Err(failed_check(
+        "AuditFailed",
+        "the oracles signed something that the evidence does not bear out",
+        findings,
+    ))
 }
 
 fn count(file: &EpochFile, verdict: &str) -> usize {
