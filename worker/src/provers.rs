@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ionet_client::staking::state::ProcessorKind;
-use ionet_proof::{ClassParameters, CudaProver, Prover, ProverError, ReferenceProver};
+use ionet_proof::{ClassParameters, CpuProver, CudaProver, Prover, ProverError};
 
 /// How the CUDA prover says that its driver is missing.
 pub(crate) const NO_CUDA_DRIVER: &str = "no NVIDIA driver";
@@ -18,13 +18,15 @@ pub struct Choice {
 /// Blocks while the drivers start.
 pub fn choose(kind: ProcessorKind, class: &ClassParameters, processors: u8) -> Choice {
     match kind {
-        ProcessorKind::Cpu => for_cpus(),
+        ProcessorKind::Cpu => for_cpus(class, processors),
         ProcessorKind::Gpu => for_gpus(class, processors),
     }
 }
 
-fn for_cpus() -> Choice {
-    Choice { name: "reference".into(), prover: Arc::new(ReferenceProver), obstacles: Vec::new() }
+fn for_cpus(class: &ClassParameters, processors: u8) -> Choice {
+    let prover = CpuProver::default();
+    let obstacles = CpuProver::check(processors, class).err().into_iter().collect();
+    Choice { name: format!("CPU ({})", prover.instruction_set()), prover: Arc::new(prover), obstacles }
 }
 
 fn for_gpus(class: &ClassParameters, processors: u8) -> Choice {

@@ -109,8 +109,10 @@ fn describe(report: &Report) -> String {
             sections.push(describe_runs(class, report));
         }
     }
-    let faults = report.faults.iter();
-    sections.extend(faults.map(|fault| format!("Fault   {}\nFix     {}", fault.problem, fault.fix)));
+    for alike in report.faults.chunk_by(|fault, next| fault.kind == next.kind) {
+        let problems: Vec<&str> = alike.iter().map(|fault| fault.problem.as_str()).collect();
+        sections.push(format!("Fault   {}\nFix     {}", problems.join("\n        "), alike[0].fix));
+    }
     if report.faults.is_empty() {
         sections.push("No faults.".into());
     }

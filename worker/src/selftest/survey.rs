@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use ionet_proof::MAX_PROCESSORS;
+use ionet_proof::{MAX_PROCESSORS, THREADS_PER_PROCESSOR};
 
 use super::{Class, Fault, FaultKind, Report};
 use crate::inventory::{Gpu, Inventory};
-
-const THREADS_PER_PROCESSOR: usize = 2;
 
 impl Report {
     /// What the inventory alone shows. Whatever is not asked for is taken from it.

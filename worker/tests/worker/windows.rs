@@ -4,7 +4,7 @@ use ionet_client::hardware::{named, with_proof};
 use ionet_proof::{ClassParameters, FilledProcessor, Hash, ImpostorProver, Prover, ProverError, Rates};
 use ionet_proof::{ReferenceProver, Schedule};
 use ionet_worker::inventory::Inventory;
-use ionet_worker::selftest::FaultKind::{CannotProve, TooSlow, WrongResults};
+use ionet_worker::selftest::FaultKind::{CannotProve, TooLittleMemory, TooSlow, WrongResults};
 use ionet_worker::selftest::{Class, Report};
 
 use crate::survey::kinds;
@@ -124,4 +124,11 @@ fn a_processor_that_fails_or_crashes_is_named() {
         [&report.faults[0].problem, &report.faults[1].problem],
         ["processor 0: it caught fire", "processor 1: the prover crashed"]
     );
+}
+
+#[test]
+fn a_dataset_beyond_the_host_s_memory_starts_no_window() {
+    let mut report = two_processors(ClassParameters { pages: u32::MAX, ..EASY });
+    report.test(1, |_| panic!("a window started"));
+    assert_eq!(kinds(&report), [TooLittleMemory]);
 }
