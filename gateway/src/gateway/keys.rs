@@ -66,3 +66,48 @@ impl WorkerRegistry for OracleKeys {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use tokio_util::sync::CancellationToken;
+
+    use super::*;
+    use crate::link::{self, Queued};
+    use crate::wire::{Order, Report};
+
+    /// The outcome, and whether the oracle was asked.
+    async fn look_up(
+        keys: &OracleKeys,
+        reports: &mut Queued<Report>,
+        device: Address,
+        answer: KeyAnswer,
+    ) -> (Option<Option<Address>>, bool) {
+        let oracle = async {
+            let asked = tokio::task::unconstrained(reports.next()).now_or_never();
+            let Some(Some(Report::KeyWanted { lookup, .. })) = asked else { return false };
+            keys.edge.obey(Order::Key { lookup, answer }, Instant::now());
+            true
+        };
+        let (key, was_asked) = tokio::join!(biased; keys.worker_key(device), oracle);
+        (key.ok(), was_asked)
+    }
+
+    #[tokio::test]
+    async fn known_keys_are_free_and_cached_and_strangers_run_out() {
+        let (outbox, mut reports) = link::outbox();
+        let keys = OracleKeys::new(Edge::new([0; 32], outbox, CancellationToken::new()));
+        *lock(&keys.vain_lookups) = Allowance::new(2, Duration::from_hours(1));
+        lock(&keys.cache).emptied += Duration::from_hours(1);
+        let mut ask = async |device, answer| look_up(&keys, &mut reports, [device; 32], answer).await;
+        let (registered, found) = (KeyAnswer::Registered([9; 32]), Some(Some([9; 32])));
+
+        for device in 0..5 {
+            assert_eq!(ask(device, registered).await, (found, true));
+        }
+        for expected in [(Some(None), true), (Some(None), true), (None, false)] {
+            assert_eq!(ask(7, KeyAnswer::Unknown).await, expected);
+        }
+        assert_eq!(ask(0, KeyAnswer::Unknown).await, (found, false));
+    }
+}

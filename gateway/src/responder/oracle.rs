@@ -46,9 +46,9 @@ impl Oracle {
 
     /// Retries a refusal too, since the oracle may not have seen a new registration yet.
     pub async fn stay_connected(mut self) -> Infallible {
-        let (mut retries, mut gateway_url) = (Retries::new(), None);
+        let (mut retries, mut gateway_url) = (Retries::new(), None::<String>);
         loop {
-            let dialled = self.dial(gateway_url.take()).await;
+            let dialled = self.dial(gateway_url.as_deref()).await;
             self.claimant.set_unreachable(dialled.is_err());
             let (admitted, Err(error)) = match dialled {
                 Ok(connection) => {
@@ -66,10 +66,10 @@ impl Oracle {
     }
 
     /// The last gateway comes first, since only it can carry on with timed phases.
-    async fn dial(&self, last_gateway_url: Option<String>) -> Result<Connection, ConnectionError> {
+    async fn dial(&self, last_gateway_url: Option<&str>) -> Result<Connection, ConnectionError> {
         if let Some(gateway_url) = last_gateway_url
             && let Ok(connection) =
-                Connection::dial_through(&gateway_url, &self.url, &self.shared.credentials).await
+                Connection::dial_through(gateway_url, &self.url, &self.shared.credentials).await
         {
             return Ok(connection);
         }

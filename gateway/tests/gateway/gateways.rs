@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
+use ionet_gateway::wire::ProofReply;
 use ionet_gateway::*;
 use ionet_proof::*;
 
 use crate::faults::{Flow, Gate, Moment, Proxy, WaitsAt};
 use crate::fixture::{Chain, *};
-use crate::puppet::Puppet;
+use crate::puppet::{Puppet, opening};
 
 #[tokio::test]
 async fn one_window_runs_through_the_oracle_and_two_gateways() {
@@ -27,7 +28,7 @@ async fn one_window_runs_through_the_oracle_and_two_gateways() {
 
     let window = oracle.conduct(SCHEDULE, &roster, Chain::Up);
     puppet.play_until_pulled().await;
-    puppet.reply(crate::puppet::opening(0, 0)).await;
+    puppet.reply(opening(0, 0)).await;
 
     let verdicts = window.await.unwrap();
     assert_proven(&verdicts[..2]);
@@ -136,6 +137,24 @@ async fn a_distant_gateways_round_trip_is_added_to_its_devices_times() {
         panic!("it made both commits");
     };
     assert!(memory.elapsed_microseconds.min(compute.elapsed_microseconds) >= 300_000);
+}
+
+#[tokio::test]
+async fn a_round_trip_that_would_put_a_device_under_its_mark_is_the_oracles_fault() {
+    let oracle = Oracle::start().await;
+    let (gateway, credentials) = (oracle.start_gateway().await, oracle.new_device());
+    let mut puppet = Puppet::dial(&gateway.url, &credentials).await;
+    // One step meets this mark in up to four seconds. The puppet answers at once, and the link takes longer.
+    let memory_mark_bytes_per_second = CLASS.work_per_step(Phase::Memory) as u64 / 4;
+    let class = ClassParameters { memory_mark_bytes_per_second, ..CLASS };
+    let window = oracle.conduct(SCHEDULE, &[Assignment { class, ..assignment(&credentials) }], Chain::Up);
+
+    puppet.next().await;
+    gateway.link.set(Flow::Delayed(Duration::from_millis(2_100)));
+    puppet.reply(ProofReply::Filled).await;
+    puppet.next().await;
+    puppet.reply(puppet.commit(Phase::Memory, 1)).await;
+    assert_eq!(window.await.unwrap(), [ORACLE_FAULT]);
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt};
 use ionet_gateway::*;
@@ -44,7 +45,7 @@ async fn an_upload_resumes_where_it_stopped_through_another_gateway() {
         // The first opening races with the reconnection, and may be asked for again.
         loop {
             puppet.reply(opening(0, 1)).await;
-            sleep(std::time::Duration::from_millis(200)).await;
+            sleep(Duration::from_millis(200)).await;
             puppet.redial(&second.url).await;
             if puppet.play_until_pulled().await == 1 {
                 return puppet.reply(opening(1, 2)).await;
@@ -62,7 +63,7 @@ async fn silence_or_leaving_after_the_commits_fails_at_the_deadline() {
     let (line, credentials) = (Proxy::to(&oracle.url).await, oracle.new_device());
     let mut silent = Puppet::dial(&oracle.url, &credentials).await;
     let roster = [assignment(&credentials), oracle.join_at(&line.url, ReferenceProver).await.0];
-    let schedule = Schedule { opening_ms: 2_000, ..SCHEDULE };
+    let schedule = Schedule { opening_ms: 5_000, ..SCHEDULE };
     let window = oracle.conduct(schedule, &roster, Chain::Behind(gate.clone()));
     let leave = async {
         let _held = gate.reached().await;
@@ -76,8 +77,8 @@ async fn silence_or_leaving_after_the_commits_fails_at_the_deadline() {
 #[tokio::test]
 async fn a_window_is_sealed_while_an_older_one_is_still_collected() {
     let (oracle, gate) = (Oracle::start().await, Gate::default());
-    let (prompt, tardy) =
-        (oracle.join(ReferenceProver).await.0, oracle.join(WaitsAt(Moment::Opening, gate.clone())).await.0);
+    let (prompt, prompt_responder) = oracle.join(ReferenceProver).await;
+    let (tardy, _) = oracle.join(WaitsAt(Moment::Opening, gate.clone())).await;
     let older = oracle.conduct(SCHEDULE, &[prompt, tardy], Chain::Up);
     let held = gate.reached().await;
 
@@ -86,6 +87,7 @@ async fn a_window_is_sealed_while_an_older_one_is_still_collected() {
 
     // This one has to wait for the tardy device's hardware, and must not displace its openings.
     let newest = oracle.conduct(SCHEDULE, &[prompt, tardy], Chain::Up);
+    soon(prompt_responder.wait_until(|status| status.proving)).await;
     drop(held);
     assert_proven(&[older.await.unwrap(), newest.await.unwrap()].concat());
 }

@@ -1,4 +1,4 @@
-//! A worker that a test moves by hand. It signs its commits and does no work.
+//! A worker that a test moves step by step. It signs its commits and does no work.
 
 use ionet_gateway::wire::{ProofReply, ProofRequest, ToHub, ToWorker};
 use ionet_gateway::{Connection, Credentials};
