@@ -98,7 +98,7 @@ impl Oracle {
                     if !messages.take(1, Instant::now()) {
                         return Err(ConnectionError::Flood);
                     }
-                    if let Err(reply) = self.obey(window, request) {
+                    if let Some(reply) = self.obey(window, request) {
                         connection.send(&ToHub::Proof { window, reply }).await?;
                     }
                 }
@@ -107,8 +107,8 @@ impl Oracle {
         }
     }
 
-    /// An error is the reply that declines the request.
-    fn obey(&mut self, window: Hash, request: ProofRequest) -> Result<(), ProofReply> {
+    /// Returns the reply that declines the request, if it is declined.
+    fn obey(&mut self, window: Hash, request: ProofRequest) -> Option<ProofReply> {
         self.windows.retain(|running| !running.has_ended());
         match (request, self.find(&window)) {
             (ProofRequest::Fill { challenge, secret }, None) => {
@@ -117,29 +117,29 @@ impl Oracle {
             (ProofRequest::End, _) => self.windows.retain(|running| running.id() != window),
             (ProofRequest::Fill { .. }, Some(_)) => {}
             (request, Some(running)) => running.pass(request),
-            (_, None) => return Err(ProofReply::Forgotten),
+            (_, None) => return Some(ProofReply::Forgotten),
         }
-        Ok(())
+        None
     }
 
-    fn start(&mut self, window: Hash, challenge: Challenge, secret: Hash) -> Result<(), ProofReply> {
+    fn start(&mut self, window: Hash, challenge: Challenge, secret: Hash) -> Option<ProofReply> {
         let limits = *lock(&self.shared.limits);
         if challenge.announcement.id() != window
             || challenge.announcement.schedule.timed_phases() > limits.longest_timed_phases
         {
             tracing::warn!(oracle = self.url, "declined a window that is misnamed or too long");
-            return Err(ProofReply::ProverFault);
+            return Some(ProofReply::ProverFault);
         }
         let mut newest = lock(&self.shared.claim);
         if newest.as_ref().is_some_and(|claim| !claim.yields_to(&self.claimant)) {
-            return Err(ProofReply::Busy);
+            return Some(ProofReply::Busy);
         }
         if self.allowance.0 != limits.interval {
             self.allowance = (limits.interval, Allowance::new(WINDOW_BURST, limits.interval));
         }
         if !self.allowance.1.take(1, Instant::now()) {
             tracing::warn!(oracle = self.url, "declined a window, since this oracle has started too many");
-            return Err(ProofReply::Busy);
+            return Some(ProofReply::Busy);
         }
         let claim = Claim::new(self.claimant.clone());
         if let Some(displaced) = newest.replace(claim.clone()).filter(Claim::is_held) {
@@ -151,7 +151,7 @@ impl Oracle {
         let running =
             RunningWindow::start(self.shared.clone(), claim, challenge, secret, self.replies.clone());
         self.windows.push_back(running);
-        Ok(())
+        None
     }
 
     fn find(&mut self, window: &Hash) -> Option<&mut RunningWindow> {

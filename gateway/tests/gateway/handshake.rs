@@ -14,6 +14,8 @@ use crate::fixture::{Oracle, UNREADABLE_DEVICE, is_healthy, soon, unregistered, 
 
 const ADMITTED: Option<Admission> = Some(Admission::Admitted);
 
+type Forgery<'a, T> = &'a dyn Fn(&Greeting) -> T;
+
 fn refused(refusal: Refusal) -> Option<Admission> {
     Some(Admission::Refused(refusal))
 }
@@ -108,7 +110,7 @@ async fn a_hello_is_good_for_one_connection_device_oracle_and_network() {
     oracle.register(&twin);
     for url in &urls {
         let first = RawClient::admitted(url, &credentials).await;
-        let forgeries: [&dyn Fn(&Greeting) -> Hello; 4] = [
+        let forgeries: [Forgery<Hello>; 4] = [
             &|_| hello(&first.greeting, &credentials),
             &|greeting| hello(&Greeting { network: [1; 32], ..greeting.clone() }, &credentials),
             &|greeting| Hello { device: twin.device, ..hello(greeting, &credentials) },
@@ -182,7 +184,7 @@ async fn only_an_allowed_key_links_a_gateway_and_its_hello_is_good_once() {
     let recorded = gateway_hello(&first.greeting, key, url);
     assert_eq!(first.exchange(recorded.encode()).await, ADMITTED);
 
-    let forgeries: [(&dyn Fn(&Greeting) -> GatewayHello, _); 4] = [
+    let forgeries: [(Forgery<GatewayHello>, _); 4] = [
         (&|_| recorded.clone(), Refusal::WrongKey),
         (&|greeting| gateway_hello(greeting, &stranger, url), Refusal::UnknownGateway),
         (&|greeting| gateway_hello(greeting, key, "gateway.test"), Refusal::Malformed),

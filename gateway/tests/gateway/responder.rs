@@ -125,3 +125,17 @@ async fn stopping_ends_the_provers_threads_before_it_returns() {
     assert_eq!(status, ResponderStatus::default());
     assert_eq!(verdict, Verdict::Absent(Absence::NotConnected));
 }
+
+#[tokio::test]
+#[ignore = "waits out the minute that an oracle has for its slot hash"]
+async fn a_window_that_its_oracle_never_ends_frees_the_hardware() {
+    let oracle = Oracle::start().await;
+    let line = Proxy::to(&oracle.url).await;
+    let (device, responder) = oracle.join_at(&line.url, FillsForEver).await;
+    let schedule = Schedule { fill_ms: 10_000, grace_ms: 0, ..SCHEDULE };
+    oracle.conduct(schedule, &[device], Chain::Up);
+    soon(responder.wait_until(|status| status.proving)).await;
+    line.set(Flow::Cut);
+    let freed = responder.wait_until(|status| !status.proving);
+    tokio::time::timeout(2 * schedule.longest_hold(), freed).await.unwrap();
+}
