@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use axum::serve::ListenerExt;
 pub use http::Listing;
 use ionet_client::staking::error::StakingError;
 use ionet_client::{Client, ClientError, Keypair, Pace, Pubkey, Signer};
@@ -38,6 +39,8 @@ pub struct Config {
     pub timing: Timing,
     /// How long transcripts are kept after their hour has been posted. At least a day is.
     pub keep_days: u32,
+    /// As the chain lists it. Without it, another oracle can pose here as any worker that dials that one.
+    pub public_url: Option<String>,
     /// The keys of the gateways that may relay and time its windows.
     pub gateways: Vec<Pubkey>,
     /// An hour to post again although the guardian has vetoed it.
@@ -46,7 +49,15 @@ pub struct Config {
 
 impl Config {
     pub fn new(key: Arc<Keypair>, folder: PathBuf, timing: Timing) -> Self {
-        Self { key, folder, timing, keep_days: KEEP_DAYS, gateways: Vec::new(), repost: None }
+        Self {
+            key,
+            folder,
+            timing,
+            keep_days: KEEP_DAYS,
+            public_url: None,
+            gateways: Vec::new(),
+            repost: None,
+        }
     }
 }
 
@@ -82,7 +93,7 @@ impl Shared {
 
 impl Oracle {
     pub async fn new(client: Client, config: Config) -> Result<Self> {
-        let Config { key, folder, timing, keep_days, gateways, repost } = config;
+        let Config { key, folder, timing, keep_days, public_url, gateways, repost } = config;
         let network = client.fetch_network().await?;
         if !network.settings.oracles.contains(&key.pubkey()) {
             return Err(ClientError::refusal(StakingError::NotOracle).into());
@@ -94,6 +105,7 @@ impl Oracle {
             ledger.forget_before(quorum::horizon(network.launched_at, matured.hour));
         }
         let hub = Hub::new(client.id());
+        hub.set_public_urls(public_url);
         hub.allow_gateways(gateways.iter().map(|key| key.to_bytes()));
         let ledger = SharedLedger::new(ledger, client.with_commitment(timing.commitment));
         let (agreed, keep_hours) = (Agreed::default(), keep_days.saturating_mul(24));
@@ -120,6 +132,8 @@ impl Oracle {
     pub async fn serve(&self, listener: TcpListener, stop: CancellationToken) -> Result<()> {
         let oracle = &self.0;
         let router = http::router(oracle.clone()).merge(oracle.hub.router(oracle.ledger.clone()));
+        // Commits are timed, so nothing may wait for a fuller packet.
+        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let serve = axum::serve(listener, router).with_graceful_shutdown(stop.clone().cancelled_owned());
         // A download can take an hour, so a stop does not wait for those under way.
         let served = stop.run_until_cancelled(serve.into_future()).await;

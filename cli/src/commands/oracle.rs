@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use ionet_client::{Pace, Pubkey, Signer};
+use ionet_client::{Client, ClientError, Pace, Pubkey, Signer};
 use ionet_gateway::GatewayConfig;
 use ionet_oracle::{Config, Paces, Timing};
 
 use super::services::{INTERVAL, LOCAL_INTERVAL, listen, stop_on_signal};
 use crate::context::Context;
+use crate::failure::invalid;
 use crate::output::Output;
 use crate::values;
 
@@ -21,11 +22,29 @@ pub fn timing(context: &Context) -> Result<Timing> {
     Ok(if context.is_local()? { Timing::LOCAL } else { Timing::STANDARD })
 }
 
+/// The oracle URL that `flag` names, or the only one.
+async fn listed_url(client: &Client, named: Option<String>, flag: &str) -> Result<String> {
+    let mut urls = client.fetch_governance().await?.services.oracle_urls;
+    let choices = urls.join(", ");
+    if urls.is_empty() {
+        return Err(ClientError::NoOracle.into());
+    }
+    if let Some(named) = named {
+        urls.retain(|url| url.trim_end_matches('/') == named.trim_end_matches('/'));
+    }
+    let [url] = <[String; 1]>::try_from(urls)
+        .map_err(|_| invalid(format!("{flag} must be one of the network's oracle URLs: {choices}")))?;
+    Ok(url)
+}
+
 #[derive(Args)]
 pub struct Oracle {
     /// Where workers, gateways, other oracles and auditors connect
     #[arg(long, default_value = "127.0.0.1:7100")]
     listen: SocketAddr,
+    /// Which of the network's oracle URLs leads here. Needed if there are several
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
     /// The key of a gateway that may relay and time this oracle's windows. Repeat it for each
     #[arg(long, value_name = "ADDRESS", value_parser = values::address, value_delimiter = ',')]
     gateway: Vec<Pubkey>,
@@ -40,9 +59,11 @@ pub struct Oracle {
 impl Oracle {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let defaults = Config::new(Arc::new(context.key()?), context.home().join("oracle"), timing(context)?);
-        let config =
-            Config { keep_days: self.keep_days, gateways: self.gateway, repost: self.repost, ..defaults };
-        let oracle = ionet_oracle::Oracle::new(context.client().await?, config).await?;
+        let client = context.client().await?;
+        let public_url = Some(listed_url(&client, self.public_url, "--public-url").await?);
+        let (keep_days, gateways, repost) = (self.keep_days, self.gateway, self.repost);
+        let config = Config { keep_days, public_url, gateways, repost, ..defaults };
+        let oracle = ionet_oracle::Oracle::new(client, config).await?;
         let (listener, stop) = (listen(self.listen).await?, stop_on_signal()?);
         tracing::info!("the oracle is at http://{}", listener.local_addr()?);
         let interval = if context.is_local()? { LOCAL_INTERVAL } else { INTERVAL };
@@ -55,9 +76,9 @@ impl Oracle {
 
 #[derive(Args)]
 pub struct Gateway {
-    /// The oracle that it serves, which must list this key under --gateway
+    /// The oracle that it serves, which must list this key under --gateway [default: the only one]
     #[arg(long, value_name = "URL")]
-    oracle: String,
+    oracle: Option<String>,
     /// Where workers connect
     #[arg(long, default_value = "127.0.0.1:7300")]
     listen: SocketAddr,
@@ -68,12 +89,17 @@ pub struct Gateway {
 
 impl Gateway {
     pub async fn run(self, context: &Context) -> Result<Output> {
-        let (key, network) = (Arc::new(context.key()?), context.client().await?.id());
+        let (key, client) = (Arc::new(context.key()?), context.client().await?);
+        // It may be a private address, which the chain does not list.
+        let oracle_url = match self.oracle {
+            Some(url) => url,
+            None => listed_url(&client, None, "--oracle").await?,
+        };
         let listener = listen(self.listen).await?;
         let public_url = self.public_url.unwrap_or(format!("http://{}", listener.local_addr()?));
         tracing::info!("gateway {} is at {public_url}", key.pubkey());
         let gateway =
-            ionet_gateway::Gateway::new(GatewayConfig { network, oracle_url: self.oracle, public_url, key });
+            ionet_gateway::Gateway::new(GatewayConfig { network: client.id(), oracle_url, public_url, key });
         gateway.run(listener, stop_on_signal()?).await?;
         Ok(Output::silent())
     }

@@ -87,7 +87,10 @@ impl LocalNetwork {
         // Its own actors use this copy. The one in the home appears when all is ready.
         files::write_json(&state.join(NetworkFile::NAME), &file)?;
 
-        let config = ionet_oracle::Config::new(oracle_key, state.join("oracle"), Timing::LOCAL);
+        let gateway_key = Keypair::new();
+        files::write_key(&state.join("gateway.json"), &gateway_key)?;
+        let defaults = ionet_oracle::Config::new(oracle_key, state.join("oracle"), Timing::LOCAL);
+        let config = ionet_oracle::Config { gateways: vec![gateway_key.pubkey()], ..defaults };
         let oracle = Oracle::new(client.clone(), config).await?;
         let database_url = format!("sqlite://{}", state.join("index.db").display());
         let indexer = ionet_indexer::Indexer::new(

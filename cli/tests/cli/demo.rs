@@ -23,6 +23,7 @@ fn assert_told_whole(story: &Value) {
         devices.iter().map(|line| text(&line["amount"])).collect::<Vec<_>>(),
         ["114.15366587", "114.15366587", "0"]
     );
+    assert_eq!(story["epoch"]["audit"]["transcripts_rechecked"], 3);
 
     let rental = &story["rental"];
     assert_eq!([&rental["deposit"], &rental["end_reason"]], ["0.612", "stopped"]);

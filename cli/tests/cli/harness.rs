@@ -103,6 +103,10 @@ impl User {
         )
     }
 
+    pub fn succeeds(&self, arguments: &str) -> bool {
+        self.attempt(arguments).0
+    }
+
     #[track_caller]
     pub fn run(&self, arguments: &str) -> Value {
         let (succeeded, json) = self.attempt(arguments);
@@ -168,7 +172,7 @@ impl Network {
         User { address: text(&user.run("wallet new")["address"]).into(), ..user }
     }
 
-    /// The holder of one of the network's own keys: `authority`, `oracle` or `supplier`.
+    /// The holder of one of the network's own keys: `authority`, `oracle`, `gateway` or `supplier`.
     pub fn role(&self, name: &str) -> User {
         let user = User {
             key: self.home.path().join(format!("localnet/{name}.json")),

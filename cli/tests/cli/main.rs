@@ -4,6 +4,7 @@ mod demo;
 mod governing;
 mod harness;
 mod offline;
+mod proving;
 mod refusals;
 mod renting;
 mod sdk;

@@ -64,6 +64,7 @@ impl Node {
         Config {
             repost: self.repost,
             keep_days: 1,
+            public_url: Some(self.url.clone()),
             ..Config::new(self.key.clone(), self.folder.path().into(), Timing::LOCAL)
         }
     }
