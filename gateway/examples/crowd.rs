@@ -59,8 +59,11 @@ async fn main() -> Result<()> {
 
     let mut transcripts = seal_window(&hub, 1, SCHEDULE, &roster, &chain).await?.transcripts();
     let (revealed, mut added, mut bytes, mut opened) = (Instant::now(), Vec::new(), 0, 0);
+    let mut excused = 0;
     while let Some(transcript) = transcripts.try_next().await? {
         (bytes, opened) = (bytes + borsh::object_length(&transcript)?, opened + transcript.openings.len());
+        let is_absent = transcript.participation == Participation::Absent(Absence::OracleFault);
+        excused += usize::from(is_absent || transcript.excused);
         if let Participation::Committed { memory, compute: Some(compute) } = transcript.participation {
             let slower = Duration::from_micros(memory.elapsed_microseconds.max(compute.elapsed_microseconds));
             added.push(slower.saturating_sub(SCHEDULE.work()));
@@ -73,6 +76,7 @@ async fn main() -> Result<()> {
     println!(
         "{in_time} of {workers} committed in time; added {median:.0?} at the median, {longest:.0?} at most"
     );
+    println!("{excused} absent for the oracle's fault");
     println!("{opened} openings, {} MB, in {:.1?}", bytes / 1_000_000, revealed.elapsed());
     Ok(())
 }

@@ -14,10 +14,13 @@ async fn honest_devices_pass_the_impostor_fails_and_the_rest_are_absent() {
     let oracle = Oracle::start().await;
     let (busy, busy_responder) = oracle.join(ReferenceProver).await;
     busy_responder.set_busy(true);
+    // With an H100's marks too, a stall of this process could decide the impostor's rate and excuse it.
+    let ClassParameters { pages, page_rounds, matrix_rows, .. } = ClassParameters::H100;
+    let h100_sized = ClassParameters { pages, page_rounds, matrix_rows, ..CLASS };
     let roster = [
         oracle.join(ReferenceProver).await.0,
         Assignment { processors: 2, ..oracle.join(ReferenceProver).await.0 },
-        Assignment { processors: 8, class: ClassParameters::H100, ..oracle.join(ImpostorProver).await.0 },
+        Assignment { processors: 8, class: h100_sized, ..oracle.join(ImpostorProver).await.0 },
         assignment(&oracle.new_device()),
         busy,
         Assignment { class: ClassParameters::H100, ..oracle.join(ReferenceProver).await.0 },
