@@ -1,11 +1,11 @@
--- Addresses are base58, hashes hex and times Unix seconds. No amount is an SQL integer, since a u64
--- or a u128 does not fit one: a `state` column holds the program's own type in Borsh, and an amount
--- that SQL must sort is 20 digits of text. The other columns repeat what queries filter by.
+-- Addresses, hashes, signatures and users' text are bytes, and times are Unix seconds. No amount is an
+-- SQL integer, since a u64 or a u128 does not fit one: a `state` column holds the program's own type in
+-- Borsh, and a lone amount is 8 bytes, big-endian. The other columns repeat what queries filter by.
 -- No key crosses programs, because each program's history is read with its own cursor.
 
 CREATE TABLE deployment (
     only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
-    id TEXT NOT NULL
+    id BYTEA NOT NULL
 );
 
 -- Everything before this slot and time is indexed.
@@ -13,35 +13,45 @@ CREATE TABLE progress (
     only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
     slot BIGINT NOT NULL,
     chain_time BIGINT NOT NULL,
-    io_supply TEXT NOT NULL,
-    emission_vault TEXT NOT NULL
+    io_supply BYTEA NOT NULL,
+    emission_vault BYTEA NOT NULL
 );
 
 CREATE TABLE cursors (
-    program TEXT PRIMARY KEY,
-    signature TEXT NOT NULL
+    program BYTEA PRIMARY KEY,
+    signature BYTEA NOT NULL
 );
 
+-- `id` counts from 1 without a gap, in the order of applying. `body` is the event in Borsh.
 CREATE TABLE events (
-    signature TEXT NOT NULL,
+    id BIGINT PRIMARY KEY,
+    signature BYTEA NOT NULL,
     ordinal BIGINT NOT NULL,
     slot BIGINT NOT NULL,
     happened_at BIGINT NOT NULL,
     name TEXT NOT NULL,
-    account TEXT NOT NULL,
+    account BYTEA NOT NULL,
     sequence BIGINT NOT NULL,
-    PRIMARY KEY (signature, ordinal)
+    body BYTEA NOT NULL,
+    UNIQUE (signature, ordinal)
+);
+
+-- The accounts and wallets that each event concerns.
+CREATE TABLE event_subjects (
+    subject BYTEA NOT NULL,
+    event BIGINT NOT NULL,
+    PRIMARY KEY (subject, event)
 );
 
 -- The last event applied for each account.
 CREATE TABLE sequences (
-    account TEXT PRIMARY KEY,
+    account BYTEA PRIMARY KEY,
     sequence BIGINT NOT NULL
 );
 
 CREATE TABLE totals (
     name TEXT PRIMARY KEY,
-    amount TEXT NOT NULL
+    amount BYTEA NOT NULL
 );
 
 CREATE TABLE network (
@@ -50,24 +60,24 @@ CREATE TABLE network (
 );
 
 CREATE TABLE classes (
-    address TEXT PRIMARY KEY,
-    name TEXT NOT NULL,
+    address BYTEA PRIMARY KEY,
+    name BYTEA NOT NULL,
     kind TEXT NOT NULL,
     memory_mib BIGINT NOT NULL,
     state BYTEA NOT NULL
 );
 
 CREATE TABLE tokens (
-    mint TEXT PRIMARY KEY,
+    mint BYTEA PRIMARY KEY,
     state BYTEA NOT NULL
 );
 
 CREATE TABLE devices (
-    address TEXT PRIMARY KEY,
-    owner TEXT NOT NULL,
-    class TEXT NOT NULL,
+    address BYTEA PRIMARY KEY,
+    owner BYTEA NOT NULL,
+    class BYTEA NOT NULL,
     processors BIGINT NOT NULL,
-    country TEXT NOT NULL,
+    country BYTEA NOT NULL,
     registered_at BIGINT NOT NULL,
     retired_at BIGINT,
     closed_at BIGINT,
@@ -77,20 +87,20 @@ CREATE INDEX devices_by_age ON devices (registered_at, address);
 CREATE INDEX devices_by_owner ON devices (owner, registered_at, address);
 
 CREATE TABLE positions (
-    device TEXT NOT NULL,
-    holder TEXT NOT NULL,
+    device BYTEA NOT NULL,
+    holder BYTEA NOT NULL,
     state BYTEA NOT NULL,
     PRIMARY KEY (device, holder)
 );
 CREATE INDEX positions_by_holder ON positions (holder, device);
 
 CREATE TABLE slashes (
-    device TEXT NOT NULL,
+    device BYTEA NOT NULL,
     sequence BIGINT NOT NULL,
     opened_at BIGINT NOT NULL,
     ended_at BIGINT,
     -- Null unless the case was executed.
-    burned TEXT,
+    burned BYTEA,
     state BYTEA NOT NULL,
     PRIMARY KEY (device, sequence)
 );
@@ -99,7 +109,7 @@ CREATE TABLE slashes (
 CREATE TABLE epochs (
     sequence BIGINT PRIMARY KEY,
     hour BIGINT NOT NULL,
-    signature TEXT NOT NULL,
+    signature BYTEA NOT NULL,
     vetoed_at BIGINT,
     -- Null until the epoch file is indexed.
     verdicts BYTEA,
@@ -109,14 +119,14 @@ CREATE INDEX epochs_by_hour ON epochs (hour, sequence);
 CREATE INDEX epochs_without_file ON epochs (sequence) WHERE verdicts IS NULL AND vetoed_at IS NULL;
 
 CREATE TABLE epoch_files (
-    hash TEXT PRIMARY KEY,
+    hash BYTEA PRIMARY KEY,
     bytes BYTEA NOT NULL
 );
 
 -- The lines of the roots that stand. Every key holds the hour, so the table can be partitioned by it.
 CREATE TABLE epoch_lines (
     hour BIGINT NOT NULL,
-    device TEXT NOT NULL,
+    device BYTEA NOT NULL,
     verdict TEXT NOT NULL,
     -- Null unless the hour's attestation tree holds the device.
     attested_proven_hour BIGINT,
@@ -126,23 +136,23 @@ CREATE TABLE epoch_lines (
 CREATE INDEX epoch_lines_by_device ON epoch_lines (device, hour, verdict);
 
 CREATE TABLE claimants (
-    wallet TEXT PRIMARY KEY,
-    destination TEXT NOT NULL,
-    claimed TEXT NOT NULL
+    wallet BYTEA PRIMARY KEY,
+    destination BYTEA NOT NULL,
+    claimed BYTEA NOT NULL
 );
 
 CREATE TABLE listings (
-    device TEXT PRIMARY KEY,
-    price TEXT NOT NULL,
-    occupant TEXT,
+    device BYTEA PRIMARY KEY,
+    price BYTEA NOT NULL,
+    occupant BYTEA,
     state BYTEA NOT NULL
 );
 CREATE INDEX free_listings_by_price ON listings (price, device) WHERE occupant IS NULL;
 
 CREATE TABLE clusters (
-    address TEXT PRIMARY KEY,
-    renter TEXT NOT NULL,
-    signature TEXT NOT NULL,
+    address BYTEA PRIMARY KEY,
+    renter BYTEA NOT NULL,
+    signature BYTEA NOT NULL,
     opened_at BIGINT NOT NULL,
     ended_at BIGINT,
     closed_at BIGINT,
@@ -152,13 +162,13 @@ CREATE INDEX clusters_by_age ON clusters (opened_at, address);
 CREATE INDEX clusters_by_renter ON clusters (renter, opened_at, address);
 
 CREATE TABLE leases (
-    address TEXT PRIMARY KEY,
-    cluster TEXT NOT NULL,
-    device TEXT NOT NULL,
+    address BYTEA PRIMARY KEY,
+    cluster BYTEA NOT NULL,
+    device BYTEA NOT NULL,
     reserved_at BIGINT NOT NULL,
     ended_at BIGINT,
     end_reason TEXT,
-    decline_text TEXT,
+    decline_text BYTEA,
     closed_at BIGINT,
     state BYTEA NOT NULL
 );
@@ -166,19 +176,18 @@ CREATE INDEX leases_by_cluster ON leases (cluster, reserved_at, address);
 CREATE INDEX leases_by_device ON leases (device, ended_at);
 
 CREATE TABLE lots (
-    address TEXT PRIMARY KEY,
+    address BYTEA PRIMARY KEY,
     state BYTEA NOT NULL
 );
 
 CREATE TABLE inference_batches (
-    -- The lease and its event's sequence number.
-    id TEXT PRIMARY KEY,
-    lease TEXT NOT NULL,
-    cluster TEXT NOT NULL,
-    device TEXT NOT NULL,
+    event BIGINT PRIMARY KEY,
+    lease BYTEA NOT NULL,
+    cluster BYTEA NOT NULL,
+    device BYTEA NOT NULL,
     anchored_at BIGINT NOT NULL,
-    signature TEXT NOT NULL,
+    signature BYTEA NOT NULL,
     state BYTEA NOT NULL
 );
-CREATE INDEX inference_batches_by_age ON inference_batches (anchored_at, id);
-CREATE INDEX inference_batches_by_cluster ON inference_batches (cluster, anchored_at, id);
+CREATE INDEX inference_batches_by_cluster ON inference_batches (cluster, event);
+CREATE INDEX inference_batches_by_device ON inference_batches (device, event);

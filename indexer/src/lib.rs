@@ -2,7 +2,8 @@
 //! over HTTP. The chain is the truth, so its database can be deleted and built again.
 
 mod api;
-mod database;
+pub mod apply;
+pub mod database;
 mod ingest;
 mod metrics;
 mod reconcile;
@@ -21,7 +22,7 @@ use tokio::net::TcpListener;
 
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// `sqlite://PATH`. The file is created if it is missing.
+    /// `postgres://USER:PASSWORD@HOST:PORT/NAME`, or `sqlite://PATH`, whose file is created if it is missing.
     pub database_url: String,
     /// How settled a transaction must be before it is indexed. Nothing indexed is ever undone.
     pub commitment: Commitment,

@@ -9,10 +9,9 @@ use ionet_client::events::{ClassChanged, ListingChanged, NetworkChanged, RootPos
 use ionet_client::market::state::Listing;
 use ionet_client::rewards::state::{Distributor, Root};
 use ionet_client::staking::state::{ACCOUNT_VERSION, Device, Network};
-use sqlx::types::Text;
 use sqlx::{query_as, query_scalar};
 
-use crate::database::{Connection, Database, Packed, Transaction};
+use crate::database::{Amount, Connection, Database, Packed, Transaction};
 use crate::replies::DeviceState;
 
 pub struct View {
@@ -36,14 +35,14 @@ pub struct Chain {
 impl View {
     /// `None` until the first pass has read all events.
     pub async fn open(database: &Database) -> Result<Option<Self>> {
-        type Row = (i64, i64, Text<u64>, Text<u64>, Packed<NetworkChanged>);
-        let mut db = database.readers.begin().await?;
+        type Row = (i64, i64, Amount, Amount, Packed<NetworkChanged>);
+        let mut db = database.read().await?;
         let row: Option<Row> = query_as(
             "SELECT slot, chain_time, io_supply, emission_vault, state FROM progress CROSS JOIN network",
         )
         .fetch_optional(&mut *db)
         .await?;
-        let Some((slot, now, Text(io_supply), Text(emission_vault), Packed(governance))) = row else {
+        let Some((slot, now, Amount(io_supply), Amount(emission_vault), Packed(governance))) = row else {
             return Ok(None);
         };
         let classes: Vec<Packed<ClassChanged>> =

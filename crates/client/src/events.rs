@@ -31,6 +31,22 @@ macro_rules! events {
                 }
             }
 
+            /// Its fields, in Borsh.
+            pub fn body(&self) -> Vec<u8> {
+                let body = match self {
+                    $($(Self::$name(event) => borsh::to_vec(event),)*)*
+                };
+                body.expect("a vector takes any write")
+            }
+
+            /// The event that has this [`name`](Self::name) and [`body`](Self::body).
+            pub fn from_body(name: &str, body: &[u8]) -> Option<Self> {
+                match name {
+                    $($(stringify!($name) => borsh::from_slice(body).ok().map(Self::$name),)*)*
+                    _ => None,
+                }
+            }
+
             /// The program that emits it.
             pub fn program(&self, programs: &ProgramIds) -> Pubkey {
                 match self {

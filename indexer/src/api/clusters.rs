@@ -4,20 +4,21 @@ use ionet_client::api::Page;
 use ionet_client::economics::decimal;
 use ionet_client::market::state::{self, Receipts};
 use ionet_client::staking::state::Device;
+use ionet_client::{Pubkey, Signature};
 use serde::Deserialize;
 use sqlx::query_as;
 use utoipa::IntoParams;
 
 use super::error::{Refusal, Reply};
 use super::input::{Address, PageQuery, Pager, Path, Query, Ranked};
-use crate::database::Packed;
+use crate::database::{Packed, Raw, Utf8};
 use crate::replies::{Cluster, ClusterDetail, InferenceBatch, Lease, RentalState, dollars, moment};
 use crate::view::{Chain, View};
 
 /// An address, its cluster, the transaction that opened it, and when it opened and closed.
-type ClusterRow = (String, Packed<state::Cluster>, String, i64, Option<i64>);
+type ClusterRow = (Raw<Pubkey>, Packed<state::Cluster>, Raw<Signature>, i64, Option<i64>);
 /// An address, its lease, why it was declined, when it closed, and its device.
-type LeaseRow = (String, Packed<state::Lease>, Option<String>, Option<i64>, Option<Packed<Device>>);
+type LeaseRow = (Raw<Pubkey>, Packed<state::Lease>, Option<Utf8>, Option<i64>, Option<Packed<Device>>);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -64,16 +65,16 @@ pub async fn clusters(
          ORDER BY opened_at DESC, address DESC LIMIT $5",
     )
     .bind(time)
-    .bind(address)
-    .bind(query.renter.map(Address::text))
-    .bind(query.device.map(Address::text))
+    .bind(Raw(address))
+    .bind(query.renter.map(Address::raw))
+    .bind(query.device.map(Address::raw))
     .bind(pager.rows())
     .fetch_all(&mut *db)
     .await?;
     let mut clusters = Vec::new();
     for row in rows {
-        let cluster = describe_cluster(&chain, row)?;
-        clusters.push((Ranked(cluster.opened_at, cluster.address.clone()), cluster));
+        let (Raw(address), cluster) = (row.0, describe_cluster(&chain, row)?);
+        clusters.push((Ranked(cluster.opened_at, address), cluster));
     }
     Ok(Json(pager.page(clusters)))
 }
@@ -89,7 +90,7 @@ pub async fn cluster(
     let pager = Pager::<Ranked<i64>>::new(query.limit, query.cursor.as_deref())?;
     let row: Option<ClusterRow> =
         query_as("SELECT address, state, signature, opened_at, closed_at FROM clusters WHERE address = $1")
-            .bind(address.text())
+            .bind(address.raw())
             .fetch_optional(&mut *db)
             .await?;
     let row = row.ok_or_else(|| Refusal::NotFound(format!("there is no cluster at {}", address.0)))?;
@@ -100,16 +101,16 @@ pub async fn cluster(
          WHERE leases.cluster = $1 AND (leases.reserved_at, leases.address) > ($2, $3)
          ORDER BY leases.reserved_at, leases.address LIMIT $4",
     )
-    .bind(address.text())
+    .bind(address.raw())
     .bind(time)
-    .bind(lease)
+    .bind(Raw(lease))
     .bind(pager.rows())
     .fetch_all(&mut *db)
     .await?;
     let mut leases = Vec::new();
     for lease in rows {
-        let lease = describe_lease(&chain, &row.1.0, lease)?;
-        leases.push((Ranked(lease.reserved_at, lease.address.clone()), lease));
+        let (Raw(address), lease) = (lease.0, describe_lease(&chain, &row.1.0, lease)?);
+        leases.push((Ranked(lease.reserved_at, address), lease));
     }
     Ok(Json(ClusterDetail { cluster: describe_cluster(&chain, row)?, leases: pager.page(leases) }))
 }
@@ -118,27 +119,24 @@ pub async fn cluster(
 #[utoipa::path(get, path = "/v1/inferences", params(InferenceQuery),
     responses((status = OK, description = "A page of batches", body = Page<InferenceBatch>)))]
 pub async fn inferences(Query(query): Query<InferenceQuery>, mut view: View) -> Reply<Page<InferenceBatch>> {
-    type Row = (String, String, String, String, i64, String, Packed<Receipts>);
-    let pager = Pager::<Ranked<i64>>::new(query.limit, query.cursor.as_deref())?;
-    let Ranked(time, id) = pager.after_or(i64::MAX);
+    type Row = (i64, Raw<Pubkey>, Raw<Pubkey>, Raw<Pubkey>, i64, Raw<Signature>, Packed<Receipts>);
+    let pager = Pager::<i64>::new(query.limit, query.cursor.as_deref())?;
     let rows: Vec<Row> = query_as(
-        "SELECT id, cluster, lease, device, anchored_at, signature, state FROM inference_batches
-         WHERE (anchored_at, id) < ($1, $2) AND ($3 IS NULL OR cluster = $3) AND ($4 IS NULL OR device = $4)
-         ORDER BY anchored_at DESC, id DESC LIMIT $5",
+        "SELECT event, cluster, lease, device, anchored_at, signature, state FROM inference_batches
+         WHERE event < $1 AND ($2 IS NULL OR cluster = $2) AND ($3 IS NULL OR device = $3)
+         ORDER BY event DESC LIMIT $4",
     )
-    .bind(time)
-    .bind(id)
-    .bind(query.cluster.map(Address::text))
-    .bind(query.device.map(Address::text))
+    .bind(pager.after.unwrap_or(i64::MAX))
+    .bind(query.cluster.map(Address::raw))
+    .bind(query.device.map(Address::raw))
     .bind(pager.rows())
     .fetch_all(&mut *view.db)
     .await?;
-    let batch = |(id, cluster, lease, device, anchored_at, signature, Packed(receipts)): Row| {
+    let batch = |(event, cluster, lease, device, anchored_at, Raw(signature), Packed(receipts)): Row| {
+        let [cluster, lease, device] = [cluster, lease, device].map(|Raw(address)| address.to_string());
+        let signature = signature.to_string();
         let (root, count) = (hex::encode(receipts.root), receipts.count);
-        (
-            Ranked(anchored_at, id),
-            InferenceBatch { cluster, lease, device, root, count, anchored_at, signature },
-        )
+        (event, InferenceBatch { cluster, lease, device, root, count, anchored_at, signature })
     };
     Ok(Json(pager.page(rows.into_iter().map(batch).collect())))
 }
@@ -153,11 +151,11 @@ fn rental_state(has_started: bool, has_ended: bool, closed_at: Option<i64>) -> R
 }
 
 fn describe_cluster(chain: &Chain, row: ClusterRow) -> Result<Cluster> {
-    let (address, Packed(cluster), signature, opened_at, closed_at) = row;
+    let (Raw(address), Packed(cluster), Raw(signature), opened_at, closed_at) = row;
     let (token, status, funds) = (chain.token(&cluster.mint)?, &cluster.status, &cluster.funds);
     let tokens = |amount: u64| decimal::format(amount, token.decimals);
     Ok(Cluster {
-        address,
+        address: address.to_string(),
         renter: cluster.renter.to_string(),
         payer: cluster.payer.to_string(),
         delegate: cluster.delegate.map(|delegate| delegate.to_string()),
@@ -181,21 +179,21 @@ fn describe_cluster(chain: &Chain, row: ClusterRow) -> Result<Cluster> {
         refund: tokens(funds.refunded),
         in_escrow: tokens(funds.owed()?),
         spec_hash: hex::encode(cluster.order.spec_hash),
-        signature,
+        signature: signature.to_string(),
     })
 }
 
 fn describe_lease(chain: &Chain, cluster: &state::Cluster, row: LeaseRow) -> Result<Lease> {
-    let (address, Packed(lease), decline_text, closed_at, device) = row;
+    let (Raw(address), Packed(lease), decline_text, closed_at, device) = row;
     let (terms, status) = (&lease.terms, &lease.status);
     Ok(Lease {
-        address,
+        address: address.to_string(),
         device: lease.device.to_string(),
         device_name: device.map(|Packed(device)| device.name).unwrap_or_default(),
         payee: lease.payee.to_string(),
         state: rental_state(lease.metered_from(cluster).is_some(), status.end.is_some(), closed_at),
         end_reason: status.end.map(Into::into),
-        decline_text,
+        decline_text: decline_text.map(|Utf8(text)| text),
         exit_status: (status.end == Some(state::EndReason::Finished)).then_some(status.exit_status),
         processors: terms.processors,
         hourly: dollars(terms.hourly),

@@ -8,14 +8,13 @@ use ionet_client::events::ListingChanged;
 use ionet_client::market::state::EndReason;
 use ionet_client::staking::state::{self, Holding, SlashCase};
 use serde::Deserialize;
-use sqlx::types::Text;
 use sqlx::{query_as, query_scalar};
 use utoipa::IntoParams;
 
 use super::error::{Refusal, Reply};
 use super::input::{Address, PageQuery, Pager, Path, Query, Ranked};
 use super::wallets::position;
-use crate::database::{Connection, Packed};
+use crate::database::{Amount, Connection, Packed, Raw, Utf8};
 use crate::replies::*;
 use crate::view::{Chain, View};
 
@@ -23,7 +22,7 @@ const RELIABILITY_SPAN: u32 = 30 * DAY;
 const RECENT_HOURS: i64 = 24;
 
 /// An address, its device, and when that closed.
-type Row = (Text<Pubkey>, Packed<state::Device>, Option<i64>);
+type Row = (Raw<Pubkey>, Packed<state::Device>, Option<i64>);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -56,8 +55,8 @@ pub async fn devices(Query(query): Query<DeviceQuery>, View { mut db, chain }: V
          ORDER BY registered_at DESC, address DESC LIMIT $6",
     )
     .bind(time)
-    .bind(address)
-    .bind(query.owner.map(Address::text))
+    .bind(Raw(address))
+    .bind(query.owner.map(Address::raw))
     .bind(class)
     .bind(country)
     .bind(pager.rows())
@@ -66,7 +65,7 @@ pub async fn devices(Query(query): Query<DeviceQuery>, View { mut db, chain }: V
     let mut devices = Vec::new();
     for row in rows {
         let device = describe(&mut db, &chain, &row).await?;
-        devices.push((Ranked(device.registered_at, device.address.clone()), device));
+        devices.push((Ranked(device.registered_at, row.0.0), device));
     }
     Ok(Json(pager.page(devices)))
 }
@@ -81,22 +80,22 @@ pub async fn device(
 ) -> Reply<DeviceDetail> {
     let pager = Pager::<Pubkey>::new(query.limit, query.cursor.as_deref())?;
     let row: Option<Row> = query_as("SELECT address, state, closed_at FROM devices WHERE address = $1")
-        .bind(Text(address))
+        .bind(Raw(address))
         .fetch_optional(&mut *db)
         .await?;
     let row = row.ok_or_else(|| Refusal::NotFound(format!("there is no device at {address}")))?;
     let (_, Packed(stored), _) = &row;
 
-    let holdings: Vec<(Text<Pubkey>, Packed<Holding>)> = query_as(
+    let holdings: Vec<(Raw<Pubkey>, Packed<Holding>)> = query_as(
         "SELECT holder, state FROM positions WHERE device = $1 AND holder > $2 ORDER BY holder LIMIT $3",
     )
-    .bind(Text(address))
+    .bind(Raw(address))
     .bind(pager.after_address())
     .bind(pager.rows())
     .fetch_all(&mut *db)
     .await?;
     let mut positions = Vec::new();
-    for (Text(holder), Packed(holding)) in holdings {
+    for (Raw(holder), Packed(holding)) in holdings {
         positions.push((holder, position(&address, stored, &holder, holding, chain.now)?));
     }
     Ok(Json(DeviceDetail {
@@ -109,20 +108,20 @@ pub async fn device(
 }
 
 /// The address of the class with this name.
-pub fn class_named(chain: &Chain, name: &str) -> Result<String, Refusal> {
+pub fn class_named(chain: &Chain, name: &str) -> Result<Raw<Pubkey>, Refusal> {
     let class = chain.classes.values().find(|class| class.name.eq_ignore_ascii_case(name));
-    class.map(|class| class.stamp.account.to_string()).ok_or_else(|| {
+    class.map(|class| Raw(class.stamp.account)).ok_or_else(|| {
         let mut names: Vec<&str> = chain.classes.values().map(|class| class.name.as_str()).collect();
         names.sort_unstable();
         Refusal::BadRequest(format!("there is no class `{name}`; the classes are {}", names.join(", ")))
     })
 }
 
-pub fn country_named(code: &str) -> Result<String, Refusal> {
+pub fn country_named(code: &str) -> Result<Utf8, Refusal> {
     if code.len() != 2 || !code.bytes().all(|byte| byte.is_ascii_alphabetic()) {
         return Err(Refusal::BadRequest("`country` must be a code of two letters, such as IN".into()));
     }
-    Ok(code.to_ascii_uppercase())
+    Ok(Utf8(code.to_ascii_uppercase()))
 }
 
 /// Only hours with a line count, so an hour that the oracle missed costs no device anything.
@@ -132,14 +131,14 @@ pub async fn reliability(db: &mut Connection, chain: &Chain, device: &Pubkey) ->
         "SELECT COUNT(*), COUNT(CASE WHEN verdict IN ('proven', 'rented') THEN 1 END)
          FROM epoch_lines WHERE device = $1 AND hour >= $2",
     )
-    .bind(Text(*device))
+    .bind(Raw(*device))
     .bind(i64::from(first_hour))
     .fetch_one(&mut *db)
     .await?;
     let endings: Vec<(String, i64)> = query_as(
         "SELECT end_reason, COUNT(*) FROM leases WHERE device = $1 AND ended_at >= $2 GROUP BY end_reason",
     )
-    .bind(Text(*device))
+    .bind(Raw(*device))
     .bind(chain.now - i64::from(RELIABILITY_SPAN))
     .fetch_all(db)
     .await?;
@@ -156,17 +155,17 @@ pub async fn reliability(db: &mut Connection, chain: &Chain, device: &Pubkey) ->
 }
 
 async fn describe(db: &mut Connection, chain: &Chain, row: &Row) -> Result<Device> {
-    let (Text(address), Packed(device), closed_at) = row;
+    let (Raw(address), Packed(device), closed_at) = row;
     let listing: Option<Packed<ListingChanged>> =
         query_scalar("SELECT state FROM listings WHERE device = $1")
-            .bind(Text(*address))
+            .bind(Raw(*address))
             .fetch_optional(&mut *db)
             .await?;
     let listing = listing.as_ref().map(|Packed(listing)| listing);
     let proven_hour: Option<Option<i64>> =
         query_scalar("SELECT attested_proven_hour FROM epoch_lines WHERE hour = $1 AND device = $2")
             .bind(chain.newest_matured().map(|root| i64::from(root.hour)))
-            .bind(Text(*address))
+            .bind(Raw(*address))
             .fetch_optional(&mut *db)
             .await?;
     let state = match closed_at {
@@ -217,7 +216,7 @@ async fn lines(
         "SELECT hour, state FROM epoch_lines WHERE device = $1 AND ($2 IS NULL OR verdict = $2)
          ORDER BY hour DESC LIMIT $3",
     )
-    .bind(Text(*device))
+    .bind(Raw(*device))
     .bind(verdict)
     .bind(most)
     .fetch_all(db)
@@ -227,11 +226,11 @@ async fn lines(
 
 /// Cases are days apart, so they need no paging.
 async fn slashes(db: &mut Connection, device: &Pubkey) -> Result<Vec<Slash>> {
-    type Row = (Packed<SlashCase>, i64, Option<i64>, Option<Text<u64>>);
+    type Row = (Packed<SlashCase>, i64, Option<i64>, Option<Amount>);
     let rows: Vec<Row> = query_as(
         "SELECT state, opened_at, ended_at, burned FROM slashes WHERE device = $1 ORDER BY sequence DESC",
     )
-    .bind(Text(*device))
+    .bind(Raw(*device))
     .fetch_all(db)
     .await?;
     let slash = |(Packed(case), opened_at, ended_at, burned): Row| Slash {
@@ -241,7 +240,7 @@ async fn slashes(db: &mut Connection, device: &Pubkey) -> Result<Vec<Slash>> {
             (_, Some(_)) => SlashState::Executed,
         },
         amount: io(case.amount),
-        burned: burned.map(|Text(burned)| io(burned)),
+        burned: burned.map(|Amount(burned)| io(burned)),
         evidence_hash: hex::encode(case.evidence),
         opened_at,
         appeal_ends_at: case.appeal_ends_at,

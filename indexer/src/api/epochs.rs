@@ -3,24 +3,24 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use hex::FromHex;
-use ionet_client::Pubkey;
 use ionet_client::api::Page;
 use ionet_client::economics::emission;
 use ionet_client::economics::hours::hour_start;
 use ionet_client::epoch::DeviceLine;
 use ionet_client::events::RootPosted;
 use ionet_client::staking::state::Device;
+use ionet_client::{Pubkey, Signature};
 use sqlx::{query_as, query_scalar};
 
 use super::App;
 use super::error::{Refusal, Reply};
 use super::input::{NoQuery, PageQuery, Pager, Path, Query};
-use crate::database::{Connection, Packed};
+use crate::database::{Connection, Packed, Raw};
 use crate::replies::{Epoch, EpochDetail, EpochLine, EpochState, Verdicts, io};
 use crate::view::{Chain, View};
 
 /// A root, its transaction, when it was vetoed, and its file's counts.
-type Row = (Packed<RootPosted>, String, Option<i64>, Option<Packed<Verdicts>>);
+type Row = (Packed<RootPosted>, Raw<Signature>, Option<i64>, Option<Packed<Verdicts>>);
 
 /// Every root posted, newest first. A vetoed hour can appear more than once.
 #[utoipa::path(get, path = "/v1/epochs", params(PageQuery),
@@ -82,19 +82,16 @@ pub async fn epoch_file(
     _: Query<NoQuery>,
 ) -> Result<Response, Refusal> {
     let hash = FromHex::from_hex(hash).map_err(|_| Refusal::BadRequest("a hash is 64 hex digits".into()))?;
-    let bytes = file_bytes(&mut *app.database.readers.acquire().await?, hash).await?;
+    let bytes = file_bytes(&mut *app.database.read().await?, hash).await?;
     let bytes = bytes.ok_or_else(|| Refusal::NotFound("no indexed epoch file has that hash".into()))?;
     Ok(([(header::CACHE_CONTROL, "public, max-age=31536000, immutable")], bytes).into_response())
 }
 
 pub async fn file_bytes(db: &mut Connection, hash: [u8; 32]) -> sqlx::Result<Option<Vec<u8>>> {
-    query_scalar("SELECT bytes FROM epoch_files WHERE hash = $1")
-        .bind(hex::encode(hash))
-        .fetch_optional(db)
-        .await
+    query_scalar("SELECT bytes FROM epoch_files WHERE hash = $1").bind(hash).fetch_optional(db).await
 }
 
-fn describe(chain: &Chain, (Packed(root), signature, vetoed_at, verdicts): Row) -> Epoch {
+fn describe(chain: &Chain, (Packed(root), Raw(signature), vetoed_at, verdicts): Row) -> Epoch {
     let is_pending = chain.distributor.pending(chain.now).is_some_and(|pending| pending.hour == root.hour);
     Epoch {
         hour: root.hour,
@@ -113,7 +110,7 @@ fn describe(chain: &Chain, (Packed(root), signature, vetoed_at, verdicts): Row) 
         attestation_root: hex::encode(root.attestation_root),
         file_hash: hex::encode(root.file_hash),
         signers: root.signers.iter().map(Pubkey::to_string).collect(),
-        signature,
+        signature: signature.to_string(),
         verdicts: verdicts.map(|Packed(verdicts)| verdicts),
     }
 }

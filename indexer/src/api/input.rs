@@ -13,6 +13,7 @@ use utoipa::IntoParams;
 
 use super::App;
 use super::error::Refusal;
+use crate::database::Raw;
 use crate::view::View;
 
 const DEFAULT_LIMIT: u32 = 50;
@@ -53,8 +54,8 @@ impl FromRequestParts<App> for View {
 pub struct Address(#[serde(with = "base58")] pub Pubkey);
 
 impl Address {
-    pub fn text(self) -> String {
-        self.0.to_string()
+    pub fn raw(self) -> Raw<Pubkey> {
+        Raw(self.0)
     }
 }
 
@@ -103,9 +104,9 @@ impl<K: FromStr + Display> Pager<K> {
     }
 }
 
-/// A sort key, and the unique text that orders its ties.
+/// A sort key, and the address that orders its ties.
 #[derive(Clone)]
-pub struct Ranked<R>(pub R, pub String);
+pub struct Ranked<R>(pub R, pub Pubkey);
 
 impl<R: Display> Display for Ranked<R> {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
@@ -118,21 +119,20 @@ impl<R: FromStr> FromStr for Ranked<R> {
 
     fn from_str(text: &str) -> Result<Self, ()> {
         let (rank, id) = text.split_once('.').ok_or(())?;
-        let plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        rank.parse().ok().filter(|_| plain).map(|rank| Self(rank, id.into())).ok_or(())
+        Ok(Self(rank.parse().map_err(drop)?, id.parse().map_err(drop)?))
     }
 }
 
 impl Pager<Ranked<i64>> {
     /// Where to go on from, or `start` on the first page.
     pub fn after_or(&self, start: i64) -> Ranked<i64> {
-        self.after.clone().unwrap_or(Ranked(start, String::new()))
+        self.after.clone().unwrap_or(Ranked(start, Pubkey::default()))
     }
 }
 
 impl Pager<Pubkey> {
-    /// The address to go on from, or text that sorts before every address.
-    pub fn after_address(&self) -> String {
-        self.after.map(|address| address.to_string()).unwrap_or_default()
+    /// The address to go on from, or bytes that sort before every address.
+    pub fn after_address(&self) -> Vec<u8> {
+        self.after.map(|address| address.to_bytes().to_vec()).unwrap_or_default()
     }
 }

@@ -112,13 +112,16 @@ pub fn router(client: Client, database: Database, metrics: Arc<Metrics>, fault: 
         .with_state(app)
 }
 
+async fn indexed_slot(database: &Database) -> sqlx::Result<i64> {
+    query_scalar("SELECT slot FROM progress").fetch_one(&mut *database.read().await?).await
+}
+
 /// Adds the headers that every reply has, and counts it.
 async fn wrap(State(app): State<App>, request: Request, next: Next) -> Response {
     let started = Instant::now();
     let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
     // Read first, so that the reply is never older than the slot that it names.
-    let slot: sqlx::Result<i64> =
-        query_scalar("SELECT slot FROM progress").fetch_one(&app.database.readers).await;
+    let slot = indexed_slot(&app.database).await;
     let mut response = match *request.method() {
         Method::OPTIONS => {
             let allowed =

@@ -10,7 +10,7 @@ use super::devices::{class_named, country_named, reliability};
 use super::error::{Refusal, Reply};
 use super::input::{Pager, Query, Ranked};
 use super::proofs::indexed_root;
-use crate::database::{Connection, Packed, sortable};
+use crate::database::{Amount, Connection, Packed, Raw, Utf8};
 use crate::replies::{DeviceState, country_code, kind_name, link_name};
 use crate::view::{Chain, View};
 
@@ -32,12 +32,12 @@ pub async fn offers(Query(query): Query<OfferQuery>, View { mut db, chain }: Vie
     indexed_root(&mut db, hour).await?;
 
     // SQL narrows the search, and the market's own checks decide.
-    let (mut offers, mut after) = (Vec::new(), pager.after.clone().unwrap_or(Ranked(0, String::new())));
+    let (mut offers, mut after) = (Vec::new(), pager.after.clone().unwrap_or(Ranked(0, Pubkey::default())));
     loop {
         let candidates = filter.candidates(&mut db, hour, &after).await?;
         let is_last = candidates.len() < CANDIDATES_PER_READ.into();
         for (Packed(listing), Packed(device), proven_hour) in candidates {
-            after = Ranked(listing.terms.price, listing.device.to_string());
+            after = Ranked(listing.terms.price, listing.device);
             let proven_hour = u32::try_from(proven_hour)?;
             if chain.state_of(&device, Some(&listing), Some(proven_hour))? == DeviceState::Available {
                 offers.push((after.clone(), offer(&mut db, &chain, device, &listing, proven_hour).await?));
@@ -53,9 +53,9 @@ pub async fn offers(Query(query): Query<OfferQuery>, View { mut db, chain }: Vie
 }
 
 struct Filter {
-    class: Option<String>,
+    class: Option<Raw<Pubkey>>,
     kind: Option<String>,
-    country: Option<String>,
+    country: Option<Utf8>,
     processors: [u8; 2],
     price: [u64; 2],
     memory_mib: [u32; 2],
@@ -105,15 +105,15 @@ impl Filter {
              ORDER BY listings.price, listings.device LIMIT $13",
         )
         .bind(i64::from(hour))
-        .bind(sortable(after.0))
-        .bind(&after.1)
-        .bind(&self.class)
+        .bind(Amount(after.0))
+        .bind(Raw(after.1))
+        .bind(self.class)
         .bind(&self.kind)
         .bind(&self.country)
         .bind(i64::from(self.processors[0]))
         .bind(i64::from(self.processors[1]))
-        .bind(sortable(self.price[0]))
-        .bind(sortable(self.price[1]))
+        .bind(Amount(self.price[0]))
+        .bind(Amount(self.price[1]))
         .bind(i64::from(self.memory_mib[0]))
         .bind(i64::from(self.memory_mib[1]))
         .bind(i64::from(CANDIDATES_PER_READ))

@@ -58,7 +58,7 @@ pub async fn indexed_root(db: &mut Connection, hour: u32) -> Result<RootPosted, 
 }
 
 async fn trees_of_hour(app: &App, hour: u32) -> Result<Arc<EpochTrees>, Refusal> {
-    let mut db = app.database.readers.acquire().await?;
+    let mut db = app.database.read().await?;
     let root = indexed_root(&mut db, hour).await?;
     Ok(app.trees.of(&mut db, root.file_hash).await?)
 }

@@ -3,13 +3,12 @@ use axum::extract::State;
 use ionet_client::Pubkey;
 use ionet_client::events::RootPosted;
 use ionet_client::staking::state::{Device, Holding};
-use sqlx::types::Text;
 use sqlx::{query_as, query_scalar};
 
 use super::App;
 use super::error::Reply;
 use super::input::{Address, PageQuery, Pager, Path, Query};
-use crate::database::Packed;
+use crate::database::{Amount, Packed, Raw};
 use crate::replies::{Position, Wallet, io, moment};
 use crate::view::View;
 
@@ -23,28 +22,28 @@ pub async fn wallet(
     View { mut db, chain }: View,
 ) -> Reply<Wallet> {
     let pager = Pager::<Pubkey>::new(query.limit, query.cursor.as_deref())?;
-    let holdings: Vec<(Text<Pubkey>, Packed<Device>, Packed<Holding>)> = query_as(
+    let holdings: Vec<(Raw<Pubkey>, Packed<Device>, Packed<Holding>)> = query_as(
         "SELECT positions.device, devices.state, positions.state
          FROM positions JOIN devices ON devices.address = positions.device
          WHERE positions.holder = $1 AND positions.device > $2 ORDER BY positions.device LIMIT $3",
     )
-    .bind(Text(wallet))
+    .bind(Raw(wallet))
     .bind(pager.after_address())
     .bind(pager.rows())
     .fetch_all(&mut *db)
     .await?;
     let mut positions = Vec::new();
-    for (Text(address), Packed(device), Packed(holding)) in holdings {
+    for (Raw(address), Packed(device), Packed(holding)) in holdings {
         positions.push((address, position(&address, &device, &wallet, holding, chain.now)?));
     }
 
-    let claimant: Option<(String, Text<u64>)> =
+    let claimant: Option<(Raw<Pubkey>, Amount)> =
         query_as("SELECT destination, claimed FROM claimants WHERE wallet = $1")
-            .bind(Text(wallet))
+            .bind(Raw(wallet))
             .fetch_optional(&mut *db)
             .await?;
     let (destination, claimed) =
-        claimant.map_or((None, 0), |(account, Text(claimed))| (Some(account), claimed));
+        claimant.map_or((None, 0), |(Raw(account), Amount(claimed))| (Some(account.to_string()), claimed));
     let root: Option<Packed<RootPosted>> = query_scalar(
         "SELECT state FROM epochs WHERE hour <= $1 AND vetoed_at IS NULL AND verdicts IS NOT NULL
          ORDER BY hour DESC LIMIT 1",

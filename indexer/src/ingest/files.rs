@@ -9,11 +9,10 @@ use ionet_client::api::Mirrors;
 use ionet_client::epoch::{EpochFile, EpochTrees};
 use ionet_client::events::{NetworkChanged, RootPosted};
 use ionet_client::rewards::instructions::RootPostArgs;
-use sqlx::types::Text;
 use sqlx::{query, query_scalar};
 use tokio::task::JoinSet;
 
-use crate::database::{Connection, Database, Packed, pack};
+use crate::database::{Connection, Database, Packed, Raw, pack};
 use crate::metrics::Metrics;
 use crate::replies::Verdicts;
 
@@ -35,7 +34,7 @@ impl Files {
     /// Succeeds once no root that stands lacks its file.
     pub async fn catch_up(&mut self) -> Result<()> {
         loop {
-            let missing = missing_files(&mut *self.database.readers.acquire().await?).await?;
+            let missing = missing_files(&mut *self.database.read().await?).await?;
             self.metrics.missing_files.set(missing);
             if missing == 0 {
                 // A download can outlive its root, if that was vetoed.
@@ -59,14 +58,16 @@ pub async fn missing_files(db: &mut Connection) -> sqlx::Result<i64> {
 
 /// Newest first, since bookings and claims need that one. A file that fails holds up no other.
 async fn fetch_missing(database: Database) -> Result<()> {
+    let mut db = database.read().await?;
     let Packed(network): Packed<NetworkChanged> =
-        query_scalar("SELECT state FROM network").fetch_one(&database.readers).await?;
+        query_scalar("SELECT state FROM network").fetch_one(&mut *db).await?;
     let oracle = Mirrors::new(network.services.oracle_urls);
     let roots: Vec<Packed<RootPosted>> = query_scalar(
         "SELECT state FROM epochs WHERE verdicts IS NULL AND vetoed_at IS NULL ORDER BY sequence DESC",
     )
-    .fetch_all(&database.readers)
+    .fetch_all(&mut *db)
     .await?;
+    drop(db);
     let mut outcome = Ok(());
     for Packed(root) in roots {
         if let Err(error) = fetch(&database, &oracle, &root).await {
@@ -92,9 +93,9 @@ async fn fetch(database: &Database, oracle: &Mirrors, root: &RootPosted) -> Resu
         "it has the posted hash, but not the posted hour, roots and amount"
     );
 
-    let mut db = database.writer.begin().await?;
+    let mut db = database.write().await?;
     query("INSERT INTO epoch_files (hash, bytes) VALUES ($1, $2) ON CONFLICT DO NOTHING")
-        .bind(hex::encode(file_hash))
+        .bind(file_hash)
         .bind(bytes)
         .execute(&mut *db)
         .await?;
@@ -118,7 +119,7 @@ async fn insert_lines(db: &mut Connection, file: &EpochFile, trees: &EpochTrees)
              VALUES ($1, $2, $3, $4, $5)",
         )
         .bind(i64::from(file.hour()))
-        .bind(Text(device))
+        .bind(Raw(device))
         .bind(line.sighting.verdict.name())
         .bind(trees.attestation(&device).map(|attestation| i64::from(attestation.proven_hour)))
         .bind(pack(line))

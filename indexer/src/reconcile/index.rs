@@ -6,12 +6,11 @@ use ionet_client::events::LotChanged;
 use ionet_client::market::state::Cluster;
 use ionet_client::staking::state::Device;
 use ionet_client::{Deployment, Pubkey, Signature};
-use sqlx::types::Text;
 use sqlx::{query_as, query_scalar};
 
 use super::{Entries, Entry, Group, Kind, Record, Sums};
-use crate::database::{Packed, Total};
-use crate::ingest::{cursor, programs};
+use crate::apply::{cursor, programs};
+use crate::database::{Amount, Packed, Raw, Total};
 use crate::view::View;
 
 pub(super) struct Books {
@@ -30,19 +29,19 @@ pub(super) async fn read(deployment: &Deployment, view: View, sums: &mut Sums) -
     let emission = (Kind::Emission, deployment.io_mint);
     let claimed = Total::Claimed.read(&mut db).await?;
     let sequence: Option<i64> = query_scalar("SELECT sequence FROM sequences WHERE account = $1")
-        .bind(Text(deployment.distributor()))
+        .bind(Raw(deployment.distributor()))
         .fetch_optional(&mut *db)
         .await?;
     let owed = EMISSION_TOTAL.saturating_sub(claimed);
     note(deployment.distributor(), emission, sequence.unwrap_or(0).try_into()?, owed);
-    let claims: Vec<Text<u128>> = query_scalar("SELECT claimed FROM claimants").fetch_all(&mut *db).await?;
-    let by_wallet: u128 = claims.into_iter().map(|Text(claimed)| claimed).sum();
+    let claims: Vec<Amount> = query_scalar("SELECT claimed FROM claimants").fetch_all(&mut *db).await?;
+    let by_wallet: u128 = claims.into_iter().map(|Amount(claimed)| u128::from(claimed)).sum();
     sums.entry(emission).or_default().is_wrong |= by_wallet != u128::from(claimed);
 
     let (stake, mut by_device) = ((Kind::Stake, deployment.io_mint), 0);
-    let devices: Vec<(Text<Pubkey>, Packed<Device>)> =
+    let devices: Vec<(Raw<Pubkey>, Packed<Device>)> =
         query_as("SELECT address, state FROM devices WHERE closed_at IS NULL").fetch_all(&mut *db).await?;
-    for (Text(address), Packed(device)) in devices {
+    for (Raw(address), Packed(device)) in devices {
         let owed = device.stake.total()?;
         by_device += u128::from(owed);
         note(address, stake, device.sequence, owed);
@@ -50,9 +49,9 @@ pub(super) async fn read(deployment: &Deployment, view: View, sums: &mut Sums) -
     let staked = Total::Staked.read(&mut db).await?;
     sums.entry(stake).or_default().is_wrong |= by_device != u128::from(staked);
 
-    let clusters: Vec<(Text<Pubkey>, Packed<Cluster>)> =
+    let clusters: Vec<(Raw<Pubkey>, Packed<Cluster>)> =
         query_as("SELECT address, state FROM clusters WHERE closed_at IS NULL").fetch_all(&mut *db).await?;
-    for (Text(address), Packed(cluster)) in clusters {
+    for (Raw(address), Packed(cluster)) in clusters {
         note(address, (Kind::Escrow, cluster.mint), cluster.sequence, cluster.funds.owed()?);
     }
 

@@ -9,6 +9,7 @@ use ionet_client::staking::state::{self, LinkTier, Place};
 use ionet_indexer::replies::*;
 
 use crate::market::{CPU, Host, PROVEN, Spec};
+use crate::storage::Storage;
 use crate::world::{World, io};
 
 async fn detail(world: &World, host: &Host) -> DeviceDetail {
@@ -22,9 +23,8 @@ async fn tend(world: &World, host: &Host) {
     upkeep.unwrap().into_result().unwrap();
 }
 
-#[tokio::test]
-async fn a_device_shows_its_verdicts_and_the_last_thirty_days_of_reliability() {
-    let world = World::start().await;
+async fn a_device_shows_its_verdicts_and_the_last_thirty_days_of_reliability(storage: Storage) {
+    let world = World::start(storage).await;
     let host = world.supply(Spec { name: "<i>'a\"", ..CPU }).await;
     let first = world.pass_hour(&[(&host, PROVEN)], None).await;
     let second = world.pass_hour(&[(&host, Verdict::Rented)], Some(&first)).await;
@@ -46,9 +46,8 @@ async fn a_device_shows_its_verdicts_and_the_last_thirty_days_of_reliability() {
     assert_eq!(detail(&world, &host).await.device.reliability.hours, 0);
 }
 
-#[tokio::test]
-async fn stake_is_followed_through_slashes_to_the_devices_close() {
-    let world = World::start().await;
+async fn stake_is_followed_through_slashes_to_the_devices_close(storage: Storage) {
+    let world = World::start(storage).await;
     let (client, host) = (&world.client, world.supply(CPU).await);
     let (owner, staker, oracle) = (world.owner.pubkey(), world.renter.pubkey(), [world.oracle.pubkey()]);
     let place = Place { country: *b"DE", link: LinkTier::Low, city: "Köln".into() };
@@ -101,3 +100,8 @@ async fn stake_is_followed_through_slashes_to_the_devices_close() {
     );
     assert!(world.books().await.ok);
 }
+
+on_both_engines!(
+    a_device_shows_its_verdicts_and_the_last_thirty_days_of_reliability,
+    stake_is_followed_through_slashes_to_the_devices_close,
+);

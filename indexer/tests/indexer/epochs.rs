@@ -5,11 +5,11 @@ use ionet_client::rewards::instructions::RootPostArgs;
 use ionet_indexer::replies::*;
 
 use crate::market::{CPU, PROVEN, Spec};
+use crate::storage::Storage;
 use crate::world::{World, io, until};
 
-#[tokio::test]
-async fn an_hour_is_served_with_its_lines_paths_and_file() {
-    let world = World::start().await;
+async fn an_hour_is_served_with_its_lines_paths_and_file(storage: Storage) {
+    let world = World::start(storage).await;
     let (good, fake) = (world.supply(CPU).await, world.supply(Spec { name: "fake", ..CPU }).await);
     let failed = Verdict::Failed { reason: "a wrong answer".into() };
     let file = world.pass_hour(&[(&good, PROVEN), (&fake, failed)], None).await;
@@ -36,9 +36,8 @@ async fn an_hour_is_served_with_its_lines_paths_and_file() {
     assert_eq!(lines[1].why, "It failed the proof: a wrong answer.");
 }
 
-#[tokio::test]
-async fn a_veto_cancels_its_hour_until_that_is_posted_again() {
-    let world = World::start().await;
+async fn a_veto_cancels_its_hour_until_that_is_posted_again(storage: Storage) {
+    let world = World::start(storage).await;
     let (host, api) = (world.supply(CPU).await, &world.indexer.api);
     let file = world.end_hour(&[(&host, PROVEN)], None).await;
     world.publish(&file);
@@ -74,9 +73,8 @@ async fn a_veto_cancels_its_hour_until_that_is_posted_again() {
     assert_eq!(states, [EpochState::Pending, EpochState::Vetoed]);
 }
 
-#[tokio::test]
-async fn a_missing_or_wrong_file_holds_up_no_event() {
-    let world = World::start().await;
+async fn a_missing_or_wrong_file_holds_up_no_event(storage: Storage) {
+    let world = World::start(storage).await;
     let host = world.supply(CPU).await;
     let file = world.end_hour(&[(&host, PROVEN)], None).await;
     let hash = hex::encode(file.root().file_hash);
@@ -104,9 +102,8 @@ async fn a_missing_or_wrong_file_holds_up_no_event() {
     assert_eq!(world.fetch(&attestation).await.status(), 200);
 }
 
-#[tokio::test]
-async fn a_file_that_contradicts_its_root_is_not_served_and_its_veto_ends_the_wait() {
-    let world = World::start().await;
+async fn a_file_that_contradicts_its_root_is_not_served_and_its_veto_ends_the_wait(storage: Storage) {
+    let world = World::start(storage).await;
     let host = world.supply(CPU).await;
     let file = world.end_hour(&[(&host, PROVEN)], None).await;
     world.publish(&file);
@@ -122,3 +119,10 @@ async fn a_file_that_contradicts_its_root_is_not_served_and_its_veto_ends_the_wa
     world.sync().await;
     assert_eq!(world.get::<Health>("/healthz").await.missing_epoch_files, 0);
 }
+
+on_both_engines!(
+    an_hour_is_served_with_its_lines_paths_and_file,
+    a_veto_cancels_its_hour_until_that_is_posted_again,
+    a_missing_or_wrong_file_holds_up_no_event,
+    a_file_that_contradicts_its_root_is_not_served_and_its_veto_ends_the_wait,
+);

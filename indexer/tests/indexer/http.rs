@@ -4,11 +4,11 @@ use ionet_indexer::replies::Network;
 use reqwest::Method;
 use serde_json::Value;
 
+use crate::storage::Storage;
 use crate::world::World;
 
-#[tokio::test]
-async fn what_is_not_understood_is_refused_by_name() {
-    let world = World::start().await;
+async fn what_is_not_understood_is_refused_by_name(storage: Storage) {
+    let world = World::start(storage).await;
     world.sync().await;
     let nobody = Pubkey::new_from_array([3; 32]);
     for (path, status, culprit) in [
@@ -50,9 +50,8 @@ async fn what_is_not_understood_is_refused_by_name() {
     }
 }
 
-#[tokio::test]
-async fn replies_name_their_slot_and_any_page_may_read_them() {
-    let world = World::start().await;
+async fn replies_name_their_slot_and_any_page_may_read_them(storage: Storage) {
+    let world = World::start(storage).await;
     let slot = world.client.clock().await.unwrap().slot;
     world.sync().await;
     for path in ["/v1/supply", "/v1/nothing", "/healthz"] {
@@ -80,9 +79,8 @@ async fn replies_name_their_slot_and_any_page_may_read_them() {
     assert_eq!([&h100.multiplier, &h100.stake_per_processor], ["10", "2000"]);
 }
 
-#[tokio::test]
-async fn the_root_is_the_app_or_says_how_to_get_it() {
-    let world = World::start().await;
+async fn the_root_is_the_app_or_says_how_to_get_it(storage: Storage) {
+    let world = World::start(storage).await;
     for missing in ["/v1", "/assets/missing.js", "/%2e%2e/Cargo.toml"] {
         assert_eq!(world.refusal(missing).await.0, 404, "{missing}");
     }
@@ -98,3 +96,9 @@ async fn the_root_is_the_app_or_says_how_to_get_it() {
     let script = built.split('"').find(|text| text.starts_with("/assets/") && text.ends_with(".js")).unwrap();
     assert_eq!(world.fetch(script).await.headers()["content-type"], "text/javascript");
 }
+
+on_both_engines!(
+    what_is_not_understood_is_refused_by_name,
+    replies_name_their_slot_and_any_page_may_read_them,
+    the_root_is_the_app_or_says_how_to_get_it,
+);

@@ -1,11 +1,12 @@
 use ionet_client::economics::ONE_IO;
 use ionet_client::{Client, Deployment, ProgramIds, Pubkey, Signer};
+use ionet_indexer::database::{Database, Raw};
 use ionet_indexer::{Config, Indexer};
 use solana_rpc_client_api::config::RpcSendTransactionConfig;
 use solana_transaction::Transaction;
-use tempfile::TempDir;
 
 use crate::market::{CPU, PROVEN, Spec};
+use crate::storage::Storage;
 use crate::world::{World, config, until};
 
 /// Opening a database reads nothing from the chain, so nothing listens at this URL.
@@ -19,28 +20,24 @@ async fn staked(world: &World) -> u64 {
     world.indexer.api.supply().await.unwrap().staked
 }
 
-#[tokio::test]
-async fn a_database_from_another_network_is_refused() {
-    let folder = TempDir::new().unwrap();
-    Indexer::new(client_of_mint(1), config(&folder)).await.unwrap();
-    let error = Indexer::new(client_of_mint(2), config(&folder)).await.err().unwrap();
-    assert!(error.to_string().contains("was made from another network"), "{error}");
-    Indexer::new(client_of_mint(1), config(&folder)).await.unwrap();
+async fn a_database_from_another_network_is_refused(storage: Storage) {
+    Database::open(&storage.url(), &[1; 32]).await.unwrap().close().await;
+    let error = Database::open(&storage.url(), &[2; 32]).await.err().unwrap();
+    assert!(format!("{error:#}").contains("was made from another network"), "{error:#}");
 }
 
 #[tokio::test]
 async fn another_scheme_is_refused_without_repeating_its_password() {
-    let folder = TempDir::new().unwrap();
-    for url in ["postgres://user:secret@127.0.0.1:0/index", "index.db", "sqlite://", "sqlite://:memory:"] {
-        let config = Config { database_url: url.into(), ..config(&folder) };
+    let storage = Storage::sqlite();
+    for url in ["mysql://user:secret@127.0.0.1:0/index", "index.db", "sqlite://", "sqlite://:memory:"] {
+        let config = Config { database_url: url.into(), ..config(&storage) };
         let error = format!("{:#}", Indexer::new(client_of_mint(1), config).await.err().unwrap());
         assert!(error.contains("sqlite://PATH") && !error.contains("secret"), "{error}");
     }
 }
 
-#[tokio::test]
-async fn a_restart_resumes_and_a_replay_changes_nothing() {
-    let mut world = World::start().await;
+async fn a_restart_resumes_and_a_replay_changes_nothing(storage: Storage) {
+    let mut world = World::start(storage).await;
     let host = world.supply(CPU).await;
     world.pass_hour(&[(&host, PROVEN)], None).await;
     world.claim(1).await;
@@ -66,9 +63,8 @@ async fn a_restart_resumes_and_a_replay_changes_nothing() {
     assert!(world.books().await.ok);
 }
 
-#[tokio::test]
-async fn a_gap_stops_ingest_and_is_never_skipped() {
-    let mut world = World::start().await;
+async fn a_gap_stops_ingest_and_is_never_skipped(storage: Storage) {
+    let mut world = World::start(storage).await;
     let (host, owner) = (world.supply(CPU).await, world.owner.pubkey());
     world.sync().await;
     world.stop_indexer().await;
@@ -78,8 +74,8 @@ async fn a_gap_stops_ingest_and_is_never_skipped() {
     let missed = world.send(&add(1), &[]).await;
     world.send(&add(2), &[]).await;
     sqlx::query("UPDATE cursors SET signature = $1 WHERE program = $2")
-        .bind(missed.to_string())
-        .bind(client.programs.staking.to_string())
+        .bind(Raw(missed))
+        .bind(Raw(client.programs.staking))
         .execute(&mut world.database().await)
         .await
         .unwrap();
@@ -97,9 +93,8 @@ async fn a_gap_stops_ingest_and_is_never_skipped() {
     assert_eq!(staked(&world).await, CPU.stake + 3 * ONE_IO);
 }
 
-#[tokio::test]
-async fn a_failed_transaction_changes_nothing() {
-    let world = World::start().await;
+async fn a_failed_transaction_changes_nothing(storage: Storage) {
+    let world = World::start(storage).await;
     let (client, host, owner) = (&world.client, world.supply(CPU).await, world.owner.pubkey());
     let add = |amount| client.stake_add(owner, host.address, client.class("cpu"), amount);
     let blockhash = client.rpc().get_latest_blockhash().await.unwrap();
@@ -115,3 +110,10 @@ async fn a_failed_transaction_changes_nothing() {
     assert_eq!(staked(&world).await, CPU.stake + 5 * ONE_IO);
     assert!(world.books().await.ok);
 }
+
+on_both_engines!(
+    a_database_from_another_network_is_refused,
+    a_restart_resumes_and_a_replay_changes_nothing,
+    a_gap_stops_ingest_and_is_never_skipped,
+    a_failed_transaction_changes_nothing,
+);

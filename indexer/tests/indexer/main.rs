@@ -1,5 +1,8 @@
 //! The indexer against a local chain, with real transactions.
 
+#[macro_use]
+mod storage;
+
 mod devices;
 mod epochs;
 mod generated;

@@ -7,6 +7,7 @@ use ionet_client::market::state::ListingTerms;
 use ionet_indexer::replies::{DeviceDetail, DeviceState};
 
 use crate::market::{CPU, Host, PROVEN, Spec};
+use crate::storage::Storage;
 use crate::world::World;
 
 async fn names(world: &World, query: &str) -> Vec<String> {
@@ -18,9 +19,8 @@ async fn state(world: &World, host: &Host) -> DeviceState {
     world.get::<DeviceDetail>(&format!("/v1/devices/{}", host.address)).await.device.state
 }
 
-#[tokio::test]
-async fn filters_narrow_and_pages_go_cheapest_first() {
-    let world = World::start().await;
+async fn filters_narrow_and_pages_go_cheapest_first(storage: Storage) {
+    let world = World::start(storage).await;
     let gpu = Spec { class: "h100", country: *b"US", stake: 16_000 * ONE_IO, ..CPU };
     let hosts = [
         world.supply(Spec { name: "eight", processors: 8, price: 2_490_000, ..gpu }).await,
@@ -51,9 +51,8 @@ async fn filters_narrow_and_pages_go_cheapest_first() {
     }
 }
 
-#[tokio::test]
-async fn only_what_the_market_would_accept_is_offered() {
-    let world = World::start().await;
+async fn only_what_the_market_would_accept_is_offered(storage: Storage) {
+    let world = World::start(storage).await;
     let (client, owner) = (&world.client, world.owner.pubkey());
     let mut hosts = Vec::new();
     for name in ["good", "fake", "rented", "unstaked", "drained", "retired"] {
@@ -106,3 +105,5 @@ async fn only_what_the_market_would_accept_is_offered() {
     world.sync().await;
     assert_eq!((names(&world, "").await.len(), state(&world, good).await), (0, DeviceState::Unproven));
 }
+
+on_both_engines!(filters_narrow_and_pages_go_cheapest_first, only_what_the_market_would_accept_is_offered,);

@@ -4,17 +4,17 @@ use ionet_client::instructions::TOKEN_PROGRAM;
 use ionet_client::{Pubkey, Signer, associated_token_account, genesis};
 use serde_json::{Value, json};
 use solana_rpc_client_api::request::RpcRequest;
-use sqlx::Connection;
 
 use crate::market::{CPU, Host, PROVEN, Spec};
+use crate::storage::Storage;
 use crate::world::{World, io, vault};
 
 /// Where a token account holds its amount.
 const AMOUNT: std::ops::Range<usize> = 64..72;
 
 /// A world with tokens in all four kinds of vault, and one vault of each kind.
-async fn with_full_vaults() -> (World, Host, [(&'static str, &'static str, Pubkey); 4]) {
-    let world = World::start().await;
+async fn with_full_vaults(storage: Storage) -> (World, Host, [(&'static str, &'static str, Pubkey); 4]) {
+    let world = World::start(storage).await;
     let (client, usdc, host) = (&world.client, world.localnet.usdc_mint, world.supply(CPU).await);
     world.pass_hour(&[(&host, PROVEN)], None).await;
     world.claim(1).await;
@@ -50,9 +50,8 @@ async fn leak(world: &World, vault: Pubkey) {
         .unwrap();
 }
 
-#[tokio::test]
-async fn a_donation_shows_only_as_donated() {
-    let (world, _, vaults) = with_full_vaults().await;
+async fn a_donation_shows_only_as_donated(storage: Storage) {
+    let (world, _, vaults) = with_full_vaults(storage).await;
     let (before, staked) = (world.books().await, world.indexer.api.supply().await.unwrap().staked);
     let donor = world.renter.pubkey();
     for (_, symbol, address) in vaults {
@@ -75,9 +74,8 @@ async fn a_donation_shows_only_as_donated() {
     assert_eq!(world.indexer.api.supply().await.unwrap().staked, staked);
 }
 
-#[tokio::test]
-async fn a_vault_that_is_one_unit_short_is_wrong_whatever_another_holds() {
-    let (world, _, vaults) = with_full_vaults().await;
+async fn a_vault_that_is_one_unit_short_is_wrong_whatever_another_holds(storage: Storage) {
+    let (world, _, vaults) = with_full_vaults(storage).await;
     let (client, donor) = (&world.client, world.renter.pubkey());
     let other = client.stake_vault(&world.supply(Spec { name: "other", ..CPU }).await.address);
     world.send(&[genesis::transfer(&donor, &client.io_account(&donor), &other, ONE_IO)], &[]).await;
@@ -89,13 +87,12 @@ async fn a_vault_that_is_one_unit_short_is_wrong_whatever_another_holds() {
     }
 }
 
-#[tokio::test]
-async fn a_doctored_index_is_wrong() {
-    let (world, ..) = with_full_vaults().await;
+async fn a_doctored_index_is_wrong(storage: Storage) {
+    let (world, ..) = with_full_vaults(storage).await;
     let mut expected = Vec::new();
     for (kind, edit) in [
         ("emission", "DELETE FROM epochs"),
-        ("stake", "UPDATE totals SET amount = '1' WHERE name = 'staked'"),
+        ("stake", "DELETE FROM totals WHERE name = 'staked'"),
         ("escrow", "UPDATE clusters SET state = (SELECT state FROM clusters WHERE ended_at IS NOT NULL)"),
         ("desk", "DELETE FROM lots"),
     ] {
@@ -105,17 +102,14 @@ async fn a_doctored_index_is_wrong() {
     }
 }
 
-#[tokio::test]
-async fn a_chain_that_has_moved_on_is_not_wrong() {
-    let world = World::start().await;
+async fn a_chain_that_has_moved_on_is_not_wrong(storage: Storage) {
+    let world = World::start(storage).await;
     let (client, usdc, host) = (&world.client, world.localnet.usdc_mint, world.supply(CPU).await);
     let file = world.pass_hour(&[(&host, PROVEN)], None).await;
     world.rent(&host, usdc, None).await;
     world.sync().await;
 
-    // The indexer can write nothing while this lock is held.
-    let mut database = world.database().await;
-    let lock = database.begin_with("BEGIN IMMEDIATE").await.unwrap();
+    let lock = world.storage.block_commits().await;
     world.claim(1).await;
     world.clear_desk().await;
     world.start_lease(&host, usdc).await;
@@ -127,5 +121,12 @@ async fn a_chain_that_has_moved_on_is_not_wrong() {
     assert!(books.ok && books.vaults.iter().all(|vault| vault.indexed == vault.chain), "{books:?}");
     let staked = client.token_balance(&client.stake_vault(&host.address)).await.unwrap() + CPU.stake;
     assert_eq!(vault(&books, "stake", "IO").indexed, io(staked));
-    lock.rollback().await.unwrap();
+    drop(lock);
 }
+
+on_both_engines!(
+    a_donation_shows_only_as_donated,
+    a_vault_that_is_one_unit_short_is_wrong_whatever_another_holds,
+    a_doctored_index_is_wrong,
+    a_chain_that_has_moved_on_is_not_wrong,
+);

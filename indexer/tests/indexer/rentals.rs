@@ -7,11 +7,11 @@ use ionet_client::{Signer, associated_token_account};
 use ionet_indexer::replies::*;
 
 use crate::market::{CPU, PROVEN, Spec};
+use crate::storage::Storage;
 use crate::world::{World, io, vault};
 
-#[tokio::test]
-async fn totals_equal_the_chain_after_rent_burns_and_claims() {
-    let world = World::start().await;
+async fn totals_equal_the_chain_after_rent_burns_and_claims(storage: Storage) {
+    let world = World::start(storage).await;
     let (client, usdc, host) = (&world.client, world.localnet.usdc_mint, world.supply(CPU).await);
     let file = world.pass_hour(&[(&host, PROVEN)], None).await;
     world.claim(1).await;
@@ -81,9 +81,8 @@ async fn totals_equal_the_chain_after_rent_burns_and_claims() {
     assert_eq!((rest.items.len(), &rest.items[0].address, rest.next), (1, &batches[1].cluster, None));
 }
 
-#[tokio::test]
-async fn a_closed_cluster_stays_listed_with_its_exact_amounts() {
-    let world = World::start().await;
+async fn a_closed_cluster_stays_listed_with_its_exact_amounts(storage: Storage) {
+    let world = World::start(storage).await;
     let (client, usdc, host) = (&world.client, world.localnet.usdc_mint, world.supply(CPU).await);
     world.pass_hour(&[(&host, PROVEN)], None).await;
     let account = associated_token_account(&world.renter.pubkey(), &usdc, &TOKEN_PROGRAM);
@@ -110,10 +109,9 @@ async fn a_closed_cluster_stays_listed_with_its_exact_amounts() {
     assert!(world.books().await.ok);
 }
 
-#[tokio::test]
-async fn failed_leases_show_their_reasons_and_count_against_the_device() {
+async fn failed_leases_show_their_reasons_and_count_against_the_device(storage: Storage) {
     const EXCUSE: &str = "no image'); DROP TABLE leases; -- <b>";
-    let world = World::start().await;
+    let world = World::start(storage).await;
     let (client, usdc) = (&world.client, world.localnet.usdc_mint);
     let declines = world.supply(Spec { name: "declines", ..CPU }).await;
     let sleeps = world.supply(Spec { name: "sleeps", ..CPU }).await;
@@ -159,3 +157,9 @@ fn end_reasons_have_the_programs_names() {
         assert_eq!(serde_json::to_value(EndReason::from(reason)).unwrap(), reason.name());
     }
 }
+
+on_both_engines!(
+    totals_equal_the_chain_after_rent_burns_and_claims,
+    a_closed_cluster_stays_listed_with_its_exact_amounts,
+    failed_leases_show_their_reasons_and_count_against_the_device,
+);

@@ -15,11 +15,12 @@ use ionet_client::{Client, Commitment, Instruction, Keypair, Pace, Signature, Si
 use ionet_indexer::{Config, Indexer};
 use ionet_localnet::{Grant, Localnet};
 use serde::de::DeserializeOwned;
-use sqlx::{Connection, SqliteConnection};
-use tempfile::TempDir;
+use sqlx::AnyConnection;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
+
+use crate::storage::Storage;
 
 const INTERVAL: Duration = Duration::from_millis(200);
 /// Only turns a hang into a failure.
@@ -37,7 +38,7 @@ pub struct World {
     pub owner: Keypair,
     pub renter: Keypair,
     pub indexer: Running,
-    pub folder: TempDir,
+    pub storage: Storage,
 }
 
 pub struct Running {
@@ -48,16 +49,15 @@ pub struct Running {
 }
 
 impl Running {
-    async fn start(client: &Client, folder: &TempDir) -> Self {
-        let indexer = Indexer::new(client.clone(), config(folder)).await.unwrap();
+    pub async fn start(client: &Client, storage: &Storage) -> Self {
+        let indexer = Indexer::new(client.clone(), config(storage)).await.unwrap();
         let ((listener, url), pace) = (listen().await, Pace::new(INTERVAL, CancellationToken::new()));
         Self { api: Api::new(&url), url, task: tokio::spawn(indexer.run(listener, pace.clone())), pace }
     }
 }
 
-pub fn config(folder: &TempDir) -> Config {
-    let database_url = format!("sqlite://{}", folder.path().join("new folder/index.db").display());
-    Config { database_url, commitment: Commitment::Confirmed }
+pub fn config(storage: &Storage) -> Config {
+    Config { database_url: storage.url(), commitment: Commitment::Confirmed }
 }
 
 pub fn io(amount: u64) -> String {
@@ -88,7 +88,7 @@ async fn serve_file(State(files): State<Files>, Path(hash): Path<String>) -> Res
 }
 
 impl World {
-    pub async fn start() -> Self {
+    pub async fn start(storage: Storage) -> Self {
         let (files, (listener, oracle_url)) = (Files::default(), listen().await);
         let router = Router::new().route("/v1/epoch-files/{hash}", get(serve_file)).with_state(files.clone());
         tokio::spawn(axum::serve(listener, router).into_future());
@@ -100,9 +100,9 @@ impl World {
         let wallets = [owner.pubkey(), renter.pubkey()];
         tokio::try_join!(localnet.fund(&wallets[0], grant), localnet.fund(&wallets[1], grant)).unwrap();
 
-        let (client, folder) = (localnet.client.clone(), TempDir::new().unwrap());
-        let indexer = Running::start(&client, &folder).await;
-        Self { localnet, client, oracle, files, owner, renter, indexer, folder }
+        let client = localnet.client.clone();
+        let indexer = Running::start(&client, &storage).await;
+        Self { localnet, client, oracle, files, owner, renter, indexer, storage }
     }
 
     pub async fn stop_indexer(&mut self) {
@@ -111,7 +111,7 @@ impl World {
     }
 
     pub async fn start_indexer(&mut self) {
-        self.indexer = Running::start(&self.client, &self.folder).await;
+        self.indexer = Running::start(&self.client, &self.storage).await;
     }
 
     /// The authority pays, and everyone signs who must.
@@ -163,8 +163,8 @@ impl World {
         self.indexer.api.reconciliation().await.unwrap()
     }
 
-    pub async fn database(&self) -> SqliteConnection {
-        SqliteConnection::connect(&config(&self.folder).database_url).await.unwrap()
+    pub async fn database(&self) -> AnyConnection {
+        self.storage.connect().await
     }
 
     /// Edits the index behind the indexer's back.

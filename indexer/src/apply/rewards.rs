@@ -4,15 +4,14 @@ use anyhow::Result;
 use ionet_client::Signature;
 use ionet_client::events::{PayoutChanged, RewardClaimed, RootPosted, RootVetoed};
 use sqlx::query;
-use sqlx::types::Text;
 
-use crate::database::{Connection, Total, pack, sortable};
+use crate::database::{Amount, Connection, Raw, Total, pack};
 
 pub async fn root_posted(db: &mut Connection, event: &RootPosted, signature: Signature) -> Result<()> {
     query("INSERT INTO epochs (sequence, hour, signature, state) VALUES ($1, $2, $3, $4)")
         .bind(i64::try_from(event.stamp.sequence)?)
         .bind(i64::from(event.hour))
-        .bind(Text(signature))
+        .bind(Raw(signature))
         .bind(pack(event))
         .execute(db)
         .await?;
@@ -36,9 +35,9 @@ pub async fn payout_changed(db: &mut Connection, event: &PayoutChanged) -> Resul
         "INSERT INTO claimants (wallet, destination, claimed) VALUES ($1, $2, $3)
          ON CONFLICT (wallet) DO UPDATE SET destination = $2",
     )
-    .bind(Text(event.wallet))
-    .bind(Text(event.destination))
-    .bind(sortable(0))
+    .bind(Raw(event.wallet))
+    .bind(Raw(event.destination))
+    .bind(Amount(0))
     .execute(db)
     .await?;
     Ok(())
@@ -46,8 +45,8 @@ pub async fn payout_changed(db: &mut Connection, event: &PayoutChanged) -> Resul
 
 pub async fn reward_claimed(db: &mut Connection, event: &RewardClaimed) -> Result<()> {
     query("UPDATE claimants SET claimed = $2 WHERE wallet = $1")
-        .bind(Text(event.wallet))
-        .bind(sortable(event.claimed))
+        .bind(Raw(event.wallet))
+        .bind(Amount(event.claimed))
         .execute(&mut *db)
         .await?;
     Total::Claimed.add(db, event.amount).await

@@ -5,11 +5,10 @@ use anyhow::Result;
 use ionet_client::Pubkey;
 use ionet_client::events::*;
 use ionet_client::staking::state::{ACCOUNT_VERSION, Device, DeviceStake, Stamp};
-use sqlx::types::Text;
 use sqlx::{query, query_scalar};
 
-use crate::database::{Connection, Packed, Total, pack, sortable};
-use crate::replies::{country_code, kind_name};
+use crate::database::{Amount, Connection, Packed, Raw, Total, pack};
+use crate::replies::kind_name;
 
 pub async fn network_changed(db: &mut Connection, event: &NetworkChanged) -> Result<()> {
     query("INSERT INTO network (only_row, state) VALUES (1, $1) ON CONFLICT (only_row) DO UPDATE SET state = $1")
@@ -24,8 +23,8 @@ pub async fn class_changed(db: &mut Connection, event: &ClassChanged) -> Result<
         "INSERT INTO classes (address, name, kind, memory_mib, state) VALUES ($1, $2, $3, $4, $5)
          ON CONFLICT (address) DO UPDATE SET kind = $3, memory_mib = $4, state = $5",
     )
-    .bind(Text(event.stamp.account))
-    .bind(&event.name)
+    .bind(Raw(event.stamp.account))
+    .bind(event.name.as_bytes())
     .bind(kind_name(event.terms.kind))
     .bind(i64::from(event.terms.memory_mib))
     .bind(pack(event))
@@ -63,11 +62,11 @@ pub async fn device_registered(db: &mut Connection, event: &DeviceRegistered) ->
         "INSERT INTO devices (address, owner, class, processors, country, registered_at, state)
          VALUES ($1, $2, $3, $4, $5, $6, $7)",
     )
-    .bind(Text(stamp.account))
-    .bind(Text(owner))
-    .bind(Text(class))
+    .bind(Raw(stamp.account))
+    .bind(Raw(owner))
+    .bind(Raw(class))
     .bind(i64::from(processors))
-    .bind(country_code(&device.place))
+    .bind(device.place.country)
     .bind(stamp.time)
     .bind(pack(&device))
     .execute(db)
@@ -92,7 +91,7 @@ pub async fn device_retired(db: &mut Connection, event: &DeviceRetired) -> Resul
 pub async fn device_closed(db: &mut Connection, event: &DeviceClosed) -> Result<()> {
     change_device(db, event.stamp, |device| device.stake = DeviceStake::default()).await?;
     query("UPDATE devices SET closed_at = $2 WHERE address = $1")
-        .bind(Text(event.stamp.account))
+        .bind(Raw(event.stamp.account))
         .bind(event.stamp.time)
         .execute(&mut *db)
         .await?;
@@ -101,7 +100,7 @@ pub async fn device_closed(db: &mut Connection, event: &DeviceClosed) -> Result<
 
 pub async fn stake_changed(db: &mut Connection, event: &StakeChanged) -> Result<()> {
     change_device(db, event.stamp, |device| device.stake = event.stake).await?;
-    let (device, holder) = (Text(event.stamp.account), Text(event.holder));
+    let (device, holder) = (Raw(event.stamp.account), Raw(event.holder));
     let write = if event.action == StakeAction::Withdrawn && event.holding.is_empty() {
         query("DELETE FROM positions WHERE device = $1 AND holder = $2").bind(device).bind(holder)
     } else {
@@ -124,7 +123,7 @@ pub async fn pool_funded(db: &mut Connection, event: &PoolFunded) -> Result<()> 
 pub async fn slash_opened(db: &mut Connection, event: &SlashOpened) -> Result<()> {
     change_device(db, event.stamp, |device| device.case = Some(event.case)).await?;
     query("INSERT INTO slashes (device, sequence, opened_at, state) VALUES ($1, $2, $3, $4)")
-        .bind(Text(event.stamp.account))
+        .bind(Raw(event.stamp.account))
         .bind(i64::try_from(event.stamp.sequence)?)
         .bind(event.stamp.time)
         .bind(pack(&event.case))
@@ -146,23 +145,23 @@ pub async fn slash_executed(db: &mut Connection, event: &SlashExecuted) -> Resul
 
 async fn end_case(db: &mut Connection, stamp: Stamp, burned: Option<u64>) -> Result<()> {
     query("UPDATE slashes SET ended_at = $2, burned = $3 WHERE device = $1 AND ended_at IS NULL")
-        .bind(Text(stamp.account))
+        .bind(Raw(stamp.account))
         .bind(stamp.time)
-        .bind(burned.map(sortable))
+        .bind(burned.map(Amount))
         .execute(db)
         .await?;
     Ok(())
 }
 
 async fn change_device(db: &mut Connection, stamp: Stamp, change: impl FnOnce(&mut Device)) -> Result<()> {
-    let stored = query_scalar("SELECT state FROM devices WHERE address = $1").bind(Text(stamp.account));
+    let stored = query_scalar("SELECT state FROM devices WHERE address = $1").bind(Raw(stamp.account));
     let Packed(mut device): Packed<Device> = stored.fetch_one(&mut *db).await?;
     let staked_before = device.stake.total()?;
     change(&mut device);
     device.sequence = stamp.sequence;
     query("UPDATE devices SET country = $2, retired_at = $3, state = $4 WHERE address = $1")
-        .bind(Text(stamp.account))
-        .bind(country_code(&device.place))
+        .bind(Raw(stamp.account))
+        .bind(device.place.country)
         .bind(device.is_retired().then_some(device.retired_at))
         .bind(pack(&device))
         .execute(&mut *db)

@@ -1,0 +1,81 @@
+//! What the reader of the chain hands over, and the marks that say how far it has read.
+
+use anyhow::Result;
+use ionet_client::events::Event;
+use ionet_client::{ProgramIds, Pubkey, Signature, Transaction};
+use sqlx::{query, query_scalar};
+
+use crate::database::{Amount, Connection, Raw};
+
+/// An event, and where on the chain it is.
+#[derive(Clone, Debug)]
+pub struct Located {
+    pub slot: u64,
+    pub signature: Signature,
+    /// Its place among all three programs' events in its transaction, from 0.
+    pub ordinal: u32,
+    pub event: Event,
+}
+
+impl Located {
+    pub fn all(Transaction { signature, slot, events }: Transaction) -> impl Iterator<Item = Self> {
+        (0..).zip(events).map(move |(ordinal, event)| Self { slot, signature, ordinal, event })
+    }
+}
+
+/// Everything before this slot and time is indexed.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub slot: u64,
+    pub time: i64,
+    pub io_supply: u64,
+    pub emission_vault: u64,
+}
+
+/// What is committed together, or not at all.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// In the order in which they are applied.
+    pub events: Vec<Located>,
+    /// The last transaction read of each program whose cursor moves.
+    pub cursors: Vec<(Pubkey, Signature)>,
+    pub progress: Option<Progress>,
+}
+
+impl Batch {
+    pub(super) async fn write_marks(&self, db: &mut Connection) -> Result<()> {
+        for &(program, signature) in &self.cursors {
+            query(
+                "INSERT INTO cursors (program, signature) VALUES ($1, $2)
+                 ON CONFLICT (program) DO UPDATE SET signature = $2",
+            )
+            .bind(Raw(program))
+            .bind(Raw(signature))
+            .execute(&mut *db)
+            .await?;
+        }
+        let Some(Progress { slot, time, io_supply, emission_vault }) = self.progress else { return Ok(()) };
+        query(
+            "INSERT INTO progress (only_row, slot, chain_time, io_supply, emission_vault) VALUES (1, $1, $2, $3, $4)
+             ON CONFLICT (only_row) DO UPDATE SET slot = $1, chain_time = $2, io_supply = $3, emission_vault = $4",
+        )
+        .bind(i64::try_from(slot)?)
+        .bind(time)
+        .bind(Amount(io_supply))
+        .bind(Amount(emission_vault))
+        .execute(db)
+        .await?;
+        Ok(())
+    }
+}
+
+/// Each after those that it depends on.
+pub fn programs(ids: &ProgramIds) -> [Pubkey; 3] {
+    [ids.staking, ids.rewards, ids.market]
+}
+
+/// The last of a program's transactions that is indexed.
+pub async fn cursor(db: &mut Connection, program: &Pubkey) -> sqlx::Result<Option<Signature>> {
+    let found = query_scalar("SELECT signature FROM cursors WHERE program = $1").bind(Raw(*program));
+    Ok(found.fetch_optional(db).await?.map(|Raw(signature)| signature))
+}

@@ -1,0 +1,115 @@
+//! A transaction on either engine. sqlx's own `AnyConnection` hides the driver, and with it `COPY`.
+
+use std::future::ready;
+use std::ops::{Deref, DerefMut};
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{FutureExt, StreamExt};
+use sqlx::any::{AnyQueryResult, AnyRow, AnyStatement, AnyTypeInfo};
+use sqlx::{Any, Either, Error, Execute, Executor, Postgres, SqlStr, Sqlite};
+use sqlx_core::any::AnyConnectionBackend;
+use tokio::sync::OwnedMutexGuard;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Postgres,
+    Sqlite,
+}
+
+/// What a query runs on. It is always inside a [`Transaction`].
+#[derive(Debug)]
+pub enum Connection {
+    Postgres(sqlx::Transaction<'static, Postgres>),
+    Sqlite(sqlx::Transaction<'static, Sqlite>),
+}
+
+/// Dropping it rolls it back.
+pub struct Transaction {
+    connection: Connection,
+    _turn: Option<OwnedMutexGuard<()>>,
+}
+
+impl Transaction {
+    pub(super) fn new(connection: Connection, turn: Option<OwnedMutexGuard<()>>) -> Self {
+        Self { connection, _turn: turn }
+    }
+
+    pub async fn commit(self) -> sqlx::Result<()> {
+        match self.connection {
+            Connection::Postgres(db) => db.commit().await,
+            Connection::Sqlite(db) => db.commit().await,
+        }
+    }
+}
+
+impl Deref for Transaction {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}
+
+impl DerefMut for Transaction {
+    fn deref_mut(&mut self) -> &mut Connection {
+        &mut self.connection
+    }
+}
+
+impl Connection {
+    /// For the few statements that only one engine has.
+    pub fn engine(&self) -> Engine {
+        match self {
+            Self::Postgres(_) => Engine::Postgres,
+            Self::Sqlite(_) => Engine::Sqlite,
+        }
+    }
+
+    fn backend(&mut self) -> &mut dyn AnyConnectionBackend {
+        match self {
+            Self::Postgres(db) => &mut **db,
+            Self::Sqlite(db) => &mut **db,
+        }
+    }
+}
+
+impl<'c> Executor<'c> for &'c mut Connection {
+    type Database = Any;
+
+    fn fetch_many<'e, 'q: 'e, E>(
+        self,
+        mut query: E,
+    ) -> BoxStream<'e, sqlx::Result<Either<AnyQueryResult, AnyRow>>>
+    where
+        'c: 'e,
+        E: 'q + Execute<'q, Any>,
+    {
+        match (query.persistent(), query.take_arguments()) {
+            (keep, Ok(arguments)) => self.backend().fetch_many(query.sql(), keep, arguments),
+            (_, Err(error)) => stream::once(ready(Err(Error::Encode(error)))).boxed(),
+        }
+    }
+
+    fn fetch_optional<'e, 'q: 'e, E>(self, mut query: E) -> BoxFuture<'e, sqlx::Result<Option<AnyRow>>>
+    where
+        'c: 'e,
+        E: 'q + Execute<'q, Any>,
+    {
+        match (query.persistent(), query.take_arguments()) {
+            (keep, Ok(arguments)) => self.backend().fetch_optional(query.sql(), keep, arguments),
+            (_, Err(error)) => ready(Err(Error::Encode(error))).boxed(),
+        }
+    }
+
+    fn prepare_with<'e>(
+        self,
+        sql: SqlStr,
+        parameters: &'e [AnyTypeInfo],
+    ) -> BoxFuture<'e, sqlx::Result<AnyStatement>>
+    where
+        'c: 'e,
+    {
+        self.backend().prepare_with(sql, parameters)
+    }
+}

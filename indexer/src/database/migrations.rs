@@ -1,0 +1,61 @@
+//! The schema's files. They are written for PostgreSQL, and SQLite reads `BYTEA` as `BLOB`.
+//!
+//! Where the engines differ, a line `-- On PostgreSQL:` or `-- On SQLite:` keeps what follows to
+//! that engine, until a line `-- On both:`. It may stand inside a statement.
+
+use anyhow::{Result, ensure};
+use sha2::{Digest, Sha256};
+use sqlx::{AssertSqlSafe, query, query_scalar, raw_sql};
+
+use super::{Connection, Engine};
+
+/// In order. A database records the hash of each that it has run.
+const MIGRATIONS: &[&str] = &[
+    // The events, and the accounts that they describe.
+    include_str!("../../migrations/0001_index.sql"),
+];
+
+fn statements(file: &str, engine: Engine) -> String {
+    let (mut sql, mut applies) = (String::new(), true);
+    for line in file.lines().map(str::trim) {
+        match line {
+            "-- On PostgreSQL:" => applies = engine == Engine::Postgres,
+            "-- On SQLite:" => applies = engine == Engine::Sqlite,
+            "-- On both:" => applies = true,
+            _ if applies && !line.is_empty() && !line.starts_with("--") => sql.extend([line, "\n"]),
+            _ => {}
+        }
+    }
+    match engine {
+        Engine::Postgres => sql,
+        Engine::Sqlite => sql.replace("BYTEA", "BLOB"),
+    }
+}
+
+fn hash(sql: &str) -> [u8; 32] {
+    Sha256::digest(sql).into()
+}
+
+/// The migrations that the database lacks. It is refused if it has run any that this build has not.
+async fn pending(db: &mut Connection) -> Result<Vec<(i64, String)>> {
+    let ran: Vec<[u8; 32]> =
+        query_scalar("SELECT hash FROM migrations ORDER BY version").fetch_all(&mut *db).await?;
+    let mut known: Vec<_> = (1..).zip(MIGRATIONS.iter().map(|file| statements(file, db.engine()))).collect();
+    ensure!(ran.len() <= known.len(), "its schema is newer than this program's; upgrade ionet");
+    ensure!(
+        ran.iter().zip(&known).all(|(ran, (_, sql))| *ran == hash(sql)),
+        "its schema is from another build of ionet; delete it or name another"
+    );
+    Ok(known.split_off(ran.len()))
+}
+
+pub async fn run(db: &mut Connection) -> Result<()> {
+    let ledger = "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY, hash BYTEA NOT NULL)";
+    raw_sql(AssertSqlSafe(statements(ledger, db.engine()))).execute(&mut *db).await?;
+    for (version, sql) in pending(db).await? {
+        let record = query("INSERT INTO migrations (version, hash) VALUES ($1, $2)");
+        record.bind(version).bind(hash(&sql)).execute(&mut *db).await?;
+        raw_sql(AssertSqlSafe(sql)).execute(&mut *db).await?;
+    }
+    Ok(())
+}
