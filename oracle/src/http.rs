@@ -100,7 +100,7 @@ async fn transcript(
 }
 
 async fn vote(State(oracle): Oracle, body: Bytes) -> Result<Vec<u8>, Refusal> {
-    let vote = Request::decode(&body).map_err(invalid)?.vote(&oracle);
+    let vote = Request::decode(&body).map_err(invalid)?.vote(&oracle).await;
     Ok(vote.map_err(|error| refusal(StatusCode::CONFLICT, "NotAgreed", error))?.encode())
 }
 

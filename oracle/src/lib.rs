@@ -24,6 +24,7 @@ pub use quorum::{Evidence, Motion, Request, STRIKE_HOURS, STRIKES, Strike, Vote}
 use store::Store;
 pub use timing::{Timing, rank};
 use tokio::net::TcpListener;
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use window::Windows;
 pub use window::{Manifest, Window, WindowId};
@@ -120,7 +121,7 @@ impl Oracle {
     /// Serves and works until `paces` stop.
     pub async fn run(self, listener: TcpListener, paces: Paces) -> Result<()> {
         let stop = paces.windows.stop_token();
-        tokio::join!(self.serve(listener, stop), self.work(paces)).0
+        tokio::try_join!(self.serve(listener, stop), self.work(paces)).map(drop)
     }
 
     /// Reads the chain's new events, as [`Self::work`] does on each pass. Workers are admitted by them.
@@ -142,12 +143,18 @@ impl Oracle {
     }
 
     /// Leads and rechecks windows, proposes what is due, and turns the cranks.
-    pub async fn work(&self, paces: Paces) {
-        let (oracle, mut windows, mut quorum) = (&self.0, Windows::default(), Quorum::default());
-        let windows = async { while paces.windows.step("windows", windows.pass(oracle)).await {} };
-        let quorum = async { while paces.quorum.step("quorum", quorum.pass(oracle)).await {} };
-        let cranks = async { while paces.cranks.step("cranks", self.crank()).await {} };
-        tokio::join!(windows, quorum, cranks);
+    pub async fn work(
+        &self,
+        Paces { windows: window_pace, quorum: quorum_pace, cranks }: Paces,
+    ) -> Result<()> {
+        // Each is a task of its own, so that none can stall a timed phase.
+        let (mut tasks, mut windows, mut quorum) = (JoinSet::new(), Windows::default(), Quorum::default());
+        let [first, second, third] = [(); 3].map(|()| self.clone());
+        tasks.spawn(async move { while window_pace.step("windows", windows.pass(&first.0)).await {} });
+        tasks.spawn(async move { while quorum_pace.step("quorum", quorum.pass(&second.0)).await {} });
+        tasks.spawn(async move { while cranks.step("cranks", third.crank()).await {} });
+        while tasks.join_next().await.transpose()?.is_some() {}
+        Ok(())
     }
 
     async fn crank(&self) -> Result<i64> {

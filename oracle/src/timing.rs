@@ -19,6 +19,8 @@ pub struct Timing {
     pub latest_window: u32,
     /// No window opens this soon after the oracle starts, so that workers can reconnect.
     pub warm_up: Duration,
+    /// How long an oracle waits for a missing hour's window, or for a better one than a thin one.
+    pub patience: u32,
     /// How settled an event must be to count.
     pub commitment: Commitment,
 }
@@ -29,6 +31,7 @@ impl Timing {
         takeover: 45 * MINUTE,
         latest_window: HOUR - 3 * MINUTE,
         warm_up: Duration::from_secs(60),
+        patience: 30 * MINUTE,
         commitment: Commitment::Finalized,
     };
 
@@ -38,6 +41,7 @@ impl Timing {
         takeover: 25 * MINUTE,
         latest_window: 45 * MINUTE,
         warm_up: Duration::ZERO,
+        patience: 0,
         commitment: Commitment::Confirmed,
     };
 

@@ -4,7 +4,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 use crate::hash::Tag;
 use crate::{Address, Announcement, ClassParameters, Commit, Hash, InvalidParameters, MAX_PROCESSORS};
-use crate::{Opening, Phase};
+use crate::{ChainEnd, Opening, Phase};
 
 /// A device as the chain describes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -59,8 +59,15 @@ impl Challenge {
         Tag::COMMIT.hash(&(self, phase, commit))
     }
 
-    /// Covers the seed, so an honest opening of other samples cannot be shown as a wrong one.
-    pub fn opening_digest(&self, sample_seed: &Hash, processor: u8, opening: &Opening) -> Hash {
-        Tag::OPENING.hash(&(self, sample_seed, processor, opening))
+    /// Covers the seed and the processor's two commits, so that an honest opening of other samples, or from
+    /// a second run of the same window, cannot be shown as a wrong one.
+    pub fn opening_digest(
+        &self,
+        sample_seed: &Hash,
+        processor: u8,
+        ends: [ChainEnd; 2],
+        opening: &Opening,
+    ) -> Hash {
+        Tag::OPENING.hash(&(self, sample_seed, processor, ends, opening))
     }
 }

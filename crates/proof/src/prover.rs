@@ -85,9 +85,14 @@ impl ProcessorProof {
         }
     }
 
+    /// What it has committed to, by phase.
+    pub fn chain_ends(&self) -> [ChainEnd; 2] {
+        self.chains.each_ref().map(Chain::end)
+    }
+
     /// To be called once both phases have run.
     pub fn open(mut self, sample_seed: &Hash) -> Result<Opening, ProverError> {
-        let [memory_end, compute_end] = self.chains.each_ref().map(Chain::end);
+        let [memory_end, compute_end] = self.chain_ends();
         let samples = Samples::draw(&self.challenge, sample_seed, self.processor, memory_end, compute_end);
         Ok(Opening {
             memory: self.open_phase(Phase::Memory, &samples.memory)?,

@@ -121,7 +121,8 @@ impl Verifier<'_> {
     ) -> Result<(), Failure> {
         let Signed { body: opening, signature } = signed;
         let seed = self.record.sample_seed();
-        if !self.worker_signed(&self.challenge.opening_digest(&seed, processor, opening), signature) {
+        let digest = self.challenge.opening_digest(&seed, processor, [memory_end, compute_end], opening);
+        if !self.worker_signed(&digest, signature) {
             return Err(Failure::OpeningSignature { processor });
         }
         let samples = Samples::draw(&self.challenge, &seed, processor, memory_end, compute_end);

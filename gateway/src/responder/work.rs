@@ -106,9 +106,9 @@ impl Work {
         };
         self.check_secret(Secret::Sampling, &secret)?;
         let seed = ionet_proof::sample_seed(&secret, &commits_root, &slot_hash);
-        let openings = on_threads(proofs, move |proof| proof.open(&seed)).await?;
-        let signed = |(processor, opening)| {
-            self.signed(self.challenge.opening_digest(&seed, processor, &opening), opening)
+        let openings = on_threads(proofs, move |proof| Ok((proof.chain_ends(), proof.open(&seed)?))).await?;
+        let signed = |(processor, (ends, opening))| {
+            self.signed(self.challenge.opening_digest(&seed, processor, ends, &opening), opening)
         };
         Ok((0..).zip(openings).map(signed).collect())
     }

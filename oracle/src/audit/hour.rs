@@ -78,44 +78,33 @@ impl Auditor {
     /// `None` if the window is unsound, which is then among the audit's problems.
     async fn recheck(&self, audit: &mut HourAudit, census: &Census) -> Result<Option<Vec<Finding>>> {
         let id = WindowId { hour: audit.root.hour, hash: audit.file.rules.window_hash };
-        let (mut causes, mut unsound) = (Vec::new(), None);
+        let mut causes = Vec::new();
         for api in self.mirrors.each() {
-            let manifest = match fetch_manifest(api, id).await {
-                Ok(manifest) => manifest,
-                Err(cause) => {
-                    causes.push(format!("{}: {cause:#}", api.url()));
-                    continue;
+            let reviewed = match fetch_manifest(api, id).await {
+                Err(cause) => Err(cause),
+                Ok(manifest) => {
+                    audit.leader = Some(manifest.window.leader);
+                    match manifest.check(&self.client, &self.timing, census).await {
+                        Ok(()) => review(api, &manifest, census).await,
+                        Err(error) if error.is::<ClientError>() => return Err(error),
+                        // The manifest is fixed by its hash, so another server would change nothing.
+                        Err(problem) => {
+                            audit.problems.push(problem.to_string());
+                            return Ok(None);
+                        }
+                    }
                 }
             };
-            audit.leader = Some(manifest.window.leader);
-            if manifest.window.opened_at != census.time {
-                unsound = Some("the file and its window's manifest give different times".into());
-                break;
-            }
-            if let Err(problem) = manifest.check(&self.client, &self.timing, census).await {
-                // The manifest is fixed by its hash, so another server would change nothing.
-                if problem.is::<ClientError>() {
-                    return Err(problem);
-                }
-                unsound = Some(problem.to_string());
-                break;
-            }
-            match review(api, &manifest, census).await {
+            match reviewed {
                 Ok(findings) => {
                     audit.transcripts_rechecked = findings.len();
                     return Ok(Some(findings));
                 }
-                Err(cause) if cause.is::<ClientError>() => causes.push(format!("{}: {cause:#}", api.url())),
-                // This server may have spoiled them, so the others are still asked.
-                Err(problem) => {
-                    unsound = Some(format!("the transcripts from {} are unsound: {problem:#}", api.url()))
-                }
+                // The server may have spoiled them, so this is no finding against the oracles.
+                Err(cause) => causes.push(format!("{}: {cause:#}", api.url())),
             }
         }
-        let problem =
-            unsound.ok_or_else(|| Unauditable::NoTranscripts { hour: id.hour, cause: causes.join("; ") })?;
-        audit.problems.push(problem);
-        Ok(None)
+        Err(Unauditable::NoTranscripts { hour: id.hour, cause: causes.join("; ") }.into())
     }
 }
 

@@ -20,7 +20,7 @@ pub enum Unauditable {
     #[error("hour {hour}'s root was vetoed, and pays nothing")]
     Vetoed { hour: u32 },
     #[error(
-        "no oracle serves hour {hour}'s transcripts ({cause}). They are kept for {} days by default; \
+        "no server has sound transcripts of hour {hour} ({cause}). They are kept for {} days by default; \
          --rewards-only checks the rest",
         crate::KEEP_DAYS
     )]

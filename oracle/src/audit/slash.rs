@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use ionet_client::api::Api;
+use ionet_client::epoch::EpochFile;
 use ionet_client::events::{Event, RootPosted, SlashOpened};
 use ionet_client::{ClientError, Pubkey, sha256};
 use ionet_proof::{Hash, Versioned};
@@ -27,13 +28,15 @@ pub struct SlashAudit {
 impl Auditor {
     /// The newest case against the device, open or not.
     pub async fn slash(&self, device: &Pubkey) -> Result<SlashAudit> {
-        let events =
+        let history =
             self.client.history(device).await?.into_iter().flat_map(|transaction| transaction.events);
-        let opened = events.rev().find_map(|event| match event {
-            Event::SlashOpened(opened) if opened.stamp.account == *device => Some(*opened),
+        let events: Vec<Event> = history.filter(|event| event.stamp().account == *device).collect();
+        let mut cases = events.iter().rev().filter_map(|event| match event {
+            Event::SlashOpened(opened) => Some(&**opened),
             _ => None,
         });
-        let opened = opened.ok_or(Unauditable::NoCase)?;
+        let opened = cases.next().ok_or(Unauditable::NoCase)?.clone();
+        let earlier_case_at = cases.next().map_or(i64::MIN, |case| case.stamp.time);
         let mut audit = SlashAudit { opened, strikes: Vec::new(), problems: Vec::new() };
         let hash = audit.opened.case.evidence;
         let bytes = match self.mirrors.first(|api| fetch_evidence(api, hash)).await {
@@ -61,19 +64,36 @@ impl Auditor {
         for (strike, fault) in strikes {
             let hour = strike.hour();
             let root: Option<RootPosted> = ledger.read().roots().get(&hour).cloned();
-            let posted = match root {
-                Some(root) => {
-                    self.file(&root).await?.device(device).map(|line| line.sighting.transcript_hash)
-                }
+            let file = match root {
+                Some(root) => Some(self.file(&root).await?),
                 None => None,
             };
-            if posted != Some(strike.transcript.hash()) {
-                audit.problems.push(format!("hour {hour}'s transcript is not the one that was posted"));
-            }
+            let names_it = |file: &EpochFile| {
+                file.device(device)
+                    .is_some_and(|line| line.sighting.transcript_hash == strike.transcript.hash())
+            };
+            let signer = Pubkey::from(strike.transcript.assignment.worker_key);
+            let problem = match file.filter(names_it).map(|file| file.rules.window_time) {
+                None => Some("is not the one that was posted"),
+                Some(time) if worker_at(&events, time) != Some(signer) => {
+                    Some("is not signed by the device's worker key")
+                }
+                Some(time) if time <= earlier_case_at => Some("is older than the case before this one"),
+                Some(_) => None,
+            };
+            audit.problems.extend(problem.map(|problem| format!("hour {hour}'s transcript {problem}")));
             audit.strikes.push(CheckedStrike { hour, fault: fault.to_string() });
         }
         Ok(audit)
     }
+}
+
+fn worker_at(events: &[Event], time: i64) -> Option<Pubkey> {
+    events.iter().rev().filter(|event| event.stamp().time < time).find_map(|event| match event {
+        Event::DeviceRegistered(event) => Some(event.worker),
+        Event::DeviceUpdated(event) => Some(event.worker),
+        _ => None,
+    })
 }
 
 async fn fetch_evidence(api: &Api, hash: Hash) -> Result<Vec<u8>, ClientError> {

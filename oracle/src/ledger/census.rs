@@ -15,14 +15,16 @@ use crate::window::Finding;
 /// A device whose meter starts this soon after the window opens said that it was busy, and truly was.
 const WINDOW_SECONDS: u32 = MINUTE;
 
+const UNSTAKED: &str = "it was not asked, since its owner's stake was under the minimum";
+
 pub(crate) struct Census {
     pub time: i64,
     pub hour: u32,
     pub launched_at: i64,
     pub settings: Settings,
-    /// The devices that must answer: those in service and not rented, by address.
+    /// The devices that must answer: those in service, fully staked and not rented, by address.
     pub roster: Vec<Assignment>,
-    /// Every device in service, by address, as it appears if it is rented.
+    /// Every device in service, by address, as it appears if it is not asked.
     sightings: Vec<Sighting>,
 }
 
@@ -36,6 +38,10 @@ impl Census {
             gpu_share_bps: self.settings.params.gpu_share_bps,
             reward_cap_per_unit: self.settings.params.reward_cap_per_unit,
         }
+    }
+
+    pub fn sighting(&self, device: &Pubkey) -> Option<&Sighting> {
+        self.sightings.get(self.sightings.binary_search_by_key(device, |seen| seen.device).ok()?)
     }
 
     pub fn seconds_into_hour(&self) -> i64 {
@@ -56,7 +62,11 @@ impl Ledger {
             let Some(worker) = device.worker.at(time).filter(|_| in_service) else { continue };
             let class = self.classes.get(&device.class).and_then(|class| class.at(time));
             let (name, terms) = class.context("a device is older than its class")?;
-            if !rented.contains(address) {
+            let required_stake =
+                terms.required_stake(params, device.processors).map_err(ClientError::from)?;
+            let is_rented = rented.contains(address);
+            // A transcript costs every oracle disk and time, so stake is what bounds their number.
+            if !is_rented && device.stake.backing(time..time)?.owner_stake >= required_stake {
                 roster.push(Assignment {
                     device: address.to_bytes(),
                     worker_key: worker.to_bytes(),
@@ -72,12 +82,16 @@ impl Ledger {
                 kind: terms.kind,
                 processors: device.processors,
                 multiplier: terms.multiplier,
-                required_stake: terms.required_stake(params, device.processors).map_err(ClientError::from)?,
+                required_stake,
                 price: listing
                     .filter(|listing| listing.is_bookable(params, time))
                     .map(|listing| listing.price),
                 price_ceiling: terms.price_ceiling,
-                verdict: Verdict::Rented,
+                verdict: if is_rented {
+                    Verdict::Rented
+                } else {
+                    Verdict::Absent { reason: UNSTAKED.into() }
+                },
                 transcript_hash: [0; 32],
             });
         }

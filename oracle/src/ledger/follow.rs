@@ -8,7 +8,7 @@ use ionet_client::{Client, Pubkey, Signature};
 use ionet_gateway::WorkerRegistry;
 use tokio::sync::Mutex;
 
-use super::Ledger;
+use super::{Census, Ledger};
 
 #[derive(Clone)]
 pub(crate) struct SharedLedger {
@@ -29,6 +29,12 @@ impl SharedLedger {
 
     pub fn write(&self) -> RwLockWriteGuard<'_, Ledger> {
         self.ledger.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// On a thread of its own, since a large fleet's takes seconds.
+    pub async fn census(&self, time: i64) -> Result<Census> {
+        let ledger = self.clone();
+        tokio::task::spawn_blocking(move || ledger.read().census(time)).await?
     }
 
     /// Reads every new event, and returns a time before which the ledger is complete.
@@ -64,9 +70,12 @@ impl SharedLedger {
                 transaction.events.iter().filter(|event| event.program(&self.client.programs) == program);
             let mut ledger = self.write();
             if let Err(gap) = own.try_for_each(|event| ledger.apply(event)) {
-                // A missing transaction may only be a lagging node's, so the next pass lists them again.
+                // The next pass lists them again, as the node may only be lagging. If the gap is still
+                // there, the missing transaction is an older one, so it starts from the first.
+                let is_repeat =
+                    ledger.gap.replace(transaction.signature.into()) == Some(transaction.signature.into());
                 ledger.cursors.remove(&program);
-                ledger.cursors.extend(start.map(|start| (program, start)));
+                ledger.cursors.extend(start.filter(|_| !is_repeat).map(|start| (program, start)));
                 return Err(gap);
             }
             ledger.cursors.insert(program, transaction.signature.into());

@@ -39,6 +39,9 @@ pub(crate) struct Ledger {
     horizon: i64,
     /// The last transaction read of each program.
     cursors: HashMap<Pubkey, [u8; 64]>,
+    /// The last transaction that showed an event to be missing.
+    #[borsh(skip)]
+    gap: Option<[u8; 64]>,
     sequences: HashMap<Pubkey, u64>,
     network: Timeline<NetworkChanged>,
     classes: HashMap<Pubkey, Timeline<(String, ClassTerms)>>,

@@ -12,14 +12,13 @@ use ionet_client::api::Api;
 use ionet_client::rewards::instructions::RootPostArgs;
 use ionet_client::{Client, ClientError, Envelope, Instruction, Pubkey, Signature, Signer};
 use ionet_proof::Versioned;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use crate::Shared;
 
 const PATIENCE: Duration = Duration::from_secs(10);
-/// With a blockhash's life, this is under the 5 minutes for which a root is pending at least. So no signature
-/// can post a root on top of another than the one that its file continues.
-const AGREEMENT_LASTS: Duration = Duration::from_secs(120);
+/// This oracle's node may be a few slots behind the proposer's.
+const BLOCKHASH_WAITS: [Duration; 3] = [Duration::ZERO, Duration::from_millis(500), Duration::from_secs(2)];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub enum Motion {
@@ -72,31 +71,62 @@ impl Versioned for Vote {
     const MAX_BYTES: usize = 128;
 }
 
-/// The motions that this oracle would sign, and when it read the chain for them.
+/// The motions that this oracle would sign, and the distributor's count of events that they assume.
 #[derive(Default)]
-pub(crate) struct Agreed(Mutex<Option<(Vec<Motion>, Instant)>>);
+pub(crate) struct Agreed(Mutex<(Vec<Motion>, u64)>);
 
 impl Agreed {
-    pub fn replace(&self, motions: Vec<Motion>, read_at: Instant) {
-        *lock(&self.0) = Some((motions, read_at));
+    pub fn replace(&self, motions: Vec<Motion>, distributor_sequence: u64) {
+        *lock(&self.0) = (motions, distributor_sequence);
     }
 
-    fn includes(&self, motion: &Motion) -> bool {
-        let agreed = lock(&self.0);
-        agreed
-            .as_ref()
-            .is_some_and(|(motions, at)| at.elapsed() < AGREEMENT_LASTS && motions.contains(motion))
+    fn basis_of(&self, motion: &Motion) -> Option<u64> {
+        let (motions, sequence) = &*lock(&self.0);
+        motions.contains(motion).then_some(*sequence)
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{motion} has {} of the {} signers that it needs: {refusals:?}", .willing + 1, .needed + 1)]
+pub(super) struct NoQuorum {
+    motion: Motion,
+    /// Of the other oracles.
+    answered: usize,
+    willing: usize,
+    needed: usize,
+    refusals: Vec<String>,
+}
+
+impl NoQuorum {
+    pub fn is_disagreement(&self) -> bool {
+        self.answered >= self.needed
+    }
+}
+
+/// A node that knows the blockhash is at most a blockhash's life behind when the transaction lands, and a root is
+/// pending for longer than that. So no signature can post a root on top of another than the one that it continues.
+async fn require_current(client: &Client, envelope: &Envelope, distributor_sequence: u64) -> Result<()> {
+    for wait in BLOCKHASH_WAITS {
+        tokio::time::sleep(wait).await;
+        let rpc = client.rpc();
+        if client.checked(rpc.is_blockhash_valid(&envelope.blockhash.into(), rpc.commitment()).await)? {
+            let sequence = client.fetch_distributor().await?.sequence;
+            ensure!(
+                sequence == distributor_sequence,
+                "a root has been posted or vetoed since this oracle looked"
+            );
+            return Ok(());
+        }
+    }
+    bail!("this oracle's node does not know the blockhash")
+}
+
 impl Request {
-    /// Needs no authentication: it costs one signature at most, which only another oracle can use.
-    pub(crate) fn vote(&self, oracle: &Shared) -> Result<Vote> {
-        ensure!(
-            oracle.agreed.includes(&self.motion),
-            "this oracle's own records do not give {}",
-            self.motion
-        );
+    /// Needs no authentication: it costs nothing unless the motion is due, and only another oracle can use the signature.
+    pub(crate) async fn vote(&self, oracle: &Shared) -> Result<Vote> {
+        let basis = oracle.agreed.basis_of(&self.motion);
+        let basis =
+            basis.with_context(|| format!("this oracle's own records do not give {}", self.motion))?;
         let Some((envelope, signers)) = &self.transaction else {
             return Ok(Vote { oracle: oracle.address(), signature: None });
         };
@@ -105,6 +135,7 @@ impl Request {
             is_oracle && envelope.payer != oracle.address(),
             "the proposer must be another oracle, and pay"
         );
+        require_current(&oracle.client, envelope, basis).await?;
         let message = envelope.message(&[self.motion.instruction(&oracle.client, signers)]);
         Ok(Vote { oracle: oracle.address(), signature: Some(oracle.key.sign_message(&message).into()) })
     }
@@ -116,14 +147,18 @@ impl Request {
 }
 
 /// Sends the motion with as many co-signers as the threshold needs.
-pub(crate) async fn carry(oracle: &Shared, motion: Motion) -> Result<Signature> {
+pub(super) async fn carry(oracle: &Shared, motion: Motion) -> Result<Signature> {
     let network = oracle.ledger.read().network()?.clone();
     let needed = usize::from(network.settings.threshold) - 1;
     let peers: Vec<Api> =
         network.services.oracle_urls.iter().filter(|_| needed > 0).map(|url| Api::new(url)).collect();
     let poll = Request { motion, transaction: None };
-    let (mut willing, mut refusals) = (Vec::new(), Vec::new());
+    let (mut willing, mut refusals, mut answered) = (Vec::new(), Vec::new(), 0);
     for (api, vote) in peers.iter().zip(join_all(peers.iter().map(|api| poll.ask(api))).await) {
+        answered += usize::from(match &vote {
+            Ok(vote) => vote.oracle != oracle.address(),
+            Err(error) => matches!(error.downcast_ref(), Some(ClientError::Api { status: 409, .. })),
+        });
         match vote {
             Ok(vote) if vote.oracle == oracle.address() => {}
             Ok(vote) if network.settings.oracles.contains(&vote.oracle) => willing.push((vote.oracle, api)),
@@ -138,11 +173,7 @@ pub(crate) async fn carry(oracle: &Shared, motion: Motion) -> Result<Signature> 
         let chosen: Vec<_> =
             willing.iter().copied().filter(|(key, _)| keys.insert(*key)).take(needed).collect();
         if chosen.len() < needed {
-            bail!(
-                "{motion} has {} of the {} signers that it needs: {refusals:?}",
-                chosen.len() + 1,
-                needed + 1
-            );
+            return Err(NoQuorum { motion, answered, willing: chosen.len(), needed, refusals }.into());
         }
         let defaulters = Mutex::new(Vec::new());
         let sent = send(oracle, motion, &chosen, &defaulters).await;

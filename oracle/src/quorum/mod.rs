@@ -8,11 +8,14 @@ mod roots;
 mod slashes;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
-pub(crate) use ballot::{Agreed, carry};
+pub(crate) use ballot::Agreed;
 pub use ballot::{Motion, Request, Vote};
+use ballot::{NoQuorum, carry};
 use ionet_client::economics::hours::{MINUTE, hour_at, hour_start};
+use rand::seq::SliceRandom;
 use roots::Roots;
 use slashes::Slashes;
 pub use slashes::{Evidence, STRIKE_HOURS, STRIKES, Strike};
@@ -22,6 +25,7 @@ use crate::{Shared, rank};
 
 /// Each rank waits this much longer to propose, so that the oracles do not all pay for the same transaction.
 const STAGGER_SECONDS: u32 = MINUTE;
+const CASES_TIME: Duration = Duration::from_secs(5);
 
 /// A motion that this oracle agrees to.
 struct Due {
@@ -40,29 +44,32 @@ pub(crate) struct Quorum {
 
 impl Quorum {
     pub async fn pass(&mut self, oracle: &Arc<Shared>) -> Result<i64> {
-        let (read_at, time) = (Instant::now(), oracle.ledger.catch_up().await?);
+        let time = oracle.ledger.catch_up().await?;
+        let distributor = oracle.client.fetch_distributor().await?;
         // Evidence that cannot be read must not hold up the rewards, nor the other way round.
-        let (roots, slashes) = (self.roots.due(oracle, time).await, self.slashes.due(oracle, time).await);
-        let due = || roots.iter().chain(&slashes).flatten();
-        oracle.agreed.replace(due().map(|due| due.motion).collect(), read_at);
+        let roots = self.roots.due(oracle, &distributor, time).await;
+        let slashes = self.slashes.due(oracle, time).await;
+        let motions = roots.iter().chain(&slashes).flatten().map(|due| due.motion);
+        oracle.agreed.replace(motions.collect(), distributor.sequence);
 
-        let posted = async {
-            // The best that a quorum will sign. Any other would be refused once it is posted.
-            let mut outcome = Ok(());
-            for root in roots.iter().flatten() {
-                match propose(oracle, root, time).await {
-                    Ok(()) => return Ok(()),
-                    Err(error) => outcome = outcome.and(Err(error)),
-                }
-            }
-            outcome
-        };
-        let mut outcome = posted.await;
-        for case in slashes.iter().flatten() {
-            outcome = outcome.and(propose(oracle, case, time).await);
-        }
+        let posted = async { self.post(oracle, &roots?, time).await }.await;
+        let opened = async { open_cases(oracle, slashes?, time).await }.await;
         self.tidy(oracle, time).await?;
-        roots.and(slashes).and(outcome).map(|()| time)
+        posted.and(opened).map(|()| time)
+    }
+
+    /// Posts the best that a quorum will sign.
+    async fn post(&mut self, oracle: &Shared, roots: &[Due], time: i64) -> Result<()> {
+        let mut outcome = Ok(());
+        for root in roots {
+            let Err(error) = propose(oracle, root, time).await else { return Ok(()) };
+            if !error.downcast_ref().is_some_and(NoQuorum::is_disagreement) {
+                self.roots.note_outage(time);
+                return Err(error);
+            }
+            outcome = outcome.and(Err(error));
+        }
+        outcome
     }
 
     /// Once an hour, forgets what nothing can need again and saves the ledger.
@@ -75,7 +82,7 @@ impl Quorum {
         let tidy = move || {
             let matured = oracle.ledger.read().recent_roots(time, 1).first().map_or(0, |root| root.hour);
             oracle.ledger.write().forget_before(horizon(launched_at, matured));
-            oracle.store.prune(matured.saturating_sub(oracle.keep_hours.max(STRIKE_HOURS)))?;
+            prune(&oracle, matured)?;
             let bytes = borsh::to_vec(&*oracle.ledger.read())?;
             oracle.store.save_ledger(&bytes)
         };
@@ -83,6 +90,30 @@ impl Quorum {
         self.tidied_hour = hour_at(launched_at, time);
         Ok(())
     }
+}
+
+/// In random order and for a few seconds, so that neither many cases nor a stuck one delays a root.
+async fn open_cases(oracle: &Shared, mut cases: Vec<Due>, time: i64) -> Result<()> {
+    cases.shuffle(&mut rand::rng());
+    let (started, mut outcome) = (Instant::now(), Ok(()));
+    for case in cases.iter().take_while(|_| started.elapsed() < CASES_TIME) {
+        outcome = outcome.and(propose(oracle, case, time).await);
+    }
+    outcome
+}
+
+/// Removes the windows that are past their retention, and other oracles' that can no longer be posted.
+fn prune(oracle: &Shared, matured_hour: u32) -> Result<()> {
+    let expired = matured_hour.saturating_sub(oracle.keep_hours.max(STRIKE_HOURS));
+    for held in oracle.store.windows(..=matured_hour) {
+        let file_hash = oracle.ledger.read().roots().get(&held.id.hour).map(|root| root.file_hash);
+        let has_lost = file_hash
+            .is_none_or(|hash| oracle.store.window_of(&hash).is_some_and(|posted| posted != held.id));
+        if held.id.hour <= expired || (has_lost && held.leader != oracle.address()) {
+            oracle.store.remove_window(held.id)?;
+        }
+    }
+    Ok(())
 }
 
 /// The earliest time that an oracle can be asked about, given the hour of the newest matured root.

@@ -8,7 +8,7 @@ use ionet_client::api::Mirrors;
 use ionet_client::economics::hours::{HOUR, hour_end};
 use ionet_client::epoch::EpochFile;
 use ionet_client::rewards::instructions::RootPostArgs;
-use ionet_client::rewards::state::Root;
+use ionet_client::rewards::state::{Distributor, Root};
 use ionet_proof::Hash;
 use tokio::task::spawn_blocking;
 
@@ -21,18 +21,29 @@ use crate::window::WindowId;
 const SETTLE_FOR_ANY_SECONDS: i64 = HOUR as i64 / 2;
 /// When an hour has found none for this long, it may be skipped, so that it cannot stop the network.
 const SKIP_SECONDS: i64 = 2 * HOUR as i64;
+/// A file that finds no quorum is computed again this often, in case the ledger lacked an event.
+const RECOMPUTE_SECONDS: i64 = HOUR as i64 / 6;
 
 #[derive(Default)]
 pub(super) struct Roots {
     /// The hash of the file that all of `computed` continue.
     base: Hash,
-    computed: HashMap<WindowId, RootPostArgs>,
+    /// With the time of each.
+    computed: HashMap<WindowId, (RootPostArgs, i64)>,
+    /// The hour that is first in line, and since when this process has had it ready to post.
+    first: (u32, i64),
+    /// When too few oracles last answered. An outage is no disagreement, and skips no hour.
+    outage_at: i64,
 }
 
 impl Roots {
     /// Best first. The ledger must be complete up to `time`.
-    pub async fn due(&mut self, oracle: &Arc<Shared>, time: i64) -> Result<Vec<Due>> {
-        let distributor = oracle.client.fetch_distributor().await?;
+    pub async fn due(
+        &mut self,
+        oracle: &Arc<Shared>,
+        distributor: &Distributor,
+        time: i64,
+    ) -> Result<Vec<Due>> {
         let (last, network) = (distributor.last(), oracle.ledger.read().network()?.clone());
         if self.base != last.file_hash {
             *self = Self { base: last.file_hash, ..Self::default() };
@@ -44,23 +55,43 @@ impl Roots {
         waiting.retain(|held| {
             oracle.repost == Some(held.id.hour) || !oracle.ledger.read().had_veto(held.id.hour)
         });
-        let Some(first) = waiting.first() else { return Ok(Vec::new()) };
+        let Some(&best) = waiting.first() else { return Ok(Vec::new()) };
 
-        let since = ended(first.id.hour).max(last.matures_at);
-        let mut due = Vec::new();
-        for held in acceptable(&waiting, time - since) {
+        let is_open = !network.paused && distributor.pending(time).is_none();
+        if self.first.0 != best.id.hour || !is_open {
+            self.first = (best.id.hour, time);
+        }
+        let (since, mut due) = (ended(best.id.hour).max(last.matures_at), Vec::new());
+        for held in acceptable(&waiting, time - self.first.1.max(self.outage_at)) {
             // Computed while the last root is still pending, so that it is ready when that matures.
-            let root = self.root_of(oracle, held.id, &last).await?;
+            let root = self.root_of(oracle, held.id, &last, time).await?;
             due.push(Due { motion: Motion::Root(root), hour: held.id.hour, since });
         }
+
+        // An earlier hour's window may still be on its way from another oracle, and so may a better one.
+        let has_own =
+            waiting.iter().any(|held| held.id.hour == best.id.hour && held.leader == oracle.address());
+        let may_be_bettered = best.id.hour > last.hour + 1 || (best.standing.is_thin() && !has_own);
+        let is_early =
+            network.settings.oracles.len() > 1 && time - self.first.1 < i64::from(oracle.timing.patience);
         // Until the ledger has the distributor's last event, it may lack a veto.
         let is_settled = oracle.ledger.read().events_of(&oracle.client.distributor()) == distributor.sequence;
-        due.retain(|_| is_settled && !network.paused && distributor.pending(time).is_none());
+        due.retain(|_| is_open && is_settled && !(may_be_bettered && is_early));
         Ok(due)
     }
 
-    async fn root_of(&mut self, oracle: &Arc<Shared>, id: WindowId, last: &Root) -> Result<RootPostArgs> {
-        if let Some(root) = self.computed.get(&id) {
+    pub fn note_outage(&mut self, time: i64) {
+        self.outage_at = time;
+    }
+
+    async fn root_of(
+        &mut self,
+        oracle: &Arc<Shared>,
+        id: WindowId,
+        last: &Root,
+        time: i64,
+    ) -> Result<RootPostArgs> {
+        if let Some((root, _)) = self.computed.get(&id).filter(|(_, at)| time - at < RECOMPUTE_SECONDS) {
             return Ok(*root);
         }
         let (previous, oracle) = (file_of(oracle, last).await?, oracle.clone());
@@ -76,7 +107,7 @@ impl Roots {
         };
         let root =
             spawn_blocking(compute).await?.with_context(|| format!("cannot compute hour {}", id.hour))?;
-        self.computed.insert(id, root);
+        self.computed.insert(id, (root, time));
         Ok(root)
     }
 }
@@ -113,17 +144,17 @@ async fn file_of(oracle: &Shared, root: &Root) -> Result<Option<EpochFile>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Standing;
+    use crate::window::Standing;
 
     #[test]
     fn the_choice_widens_the_longer_an_hour_finds_no_quorum() {
-        let waiting = [(5, false, 1), (5, false, 1), (5, true, 0), (6, false, 0), (7, false, 0)];
+        let waiting = [(5, 0, 1), (5, 0, 1), (5, 9_000, 0), (6, 0, 0), (7, 0, 0)];
         let waiting: Vec<Held> = (0..)
             .zip(waiting)
-            .map(|(number, (hour, thin, rank))| Held {
+            .map(|(number, (hour, loss_bps, rank))| Held {
                 id: WindowId { hour, hash: [number; 32] },
                 leader: Default::default(),
-                standing: Standing { thin, rank },
+                standing: Standing { loss_bps, rank },
             })
             .collect();
         let after = |waited| acceptable(&waiting, waited).map(|held| held.id.hash[0]).collect::<Vec<_>>();

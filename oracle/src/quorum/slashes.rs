@@ -7,6 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ionet_client::Pubkey;
 use ionet_client::economics::Bps;
+use ionet_client::economics::hours::HOUR;
+use ionet_client::events::RootPosted;
 use ionet_client::staking::state::Device;
 use ionet_gateway::recheck;
 use ionet_proof::{Failure, Hash, Transcript, Verdict, Versioned, WindowRecord};
@@ -79,7 +81,9 @@ impl Slashes {
     /// The ledger must be complete up to `time`.
     pub async fn due(&mut self, oracle: &Arc<Shared>, time: i64) -> Result<Vec<Due>> {
         let roots = oracle.ledger.read().recent_roots(time, STRIKE_HOURS);
-        let Some(newest) = roots.first() else { return Ok(Vec::new()) };
+        // While nothing is posted the same strikes stay the newest, and must not open a second case.
+        let is_fresh = |root: &&RootPosted| time - root.matures_at < i64::from(STRIKE_HOURS * HOUR);
+        let Some(newest) = roots.first().filter(is_fresh) else { return Ok(Vec::new()) };
         let posted = roots.iter().rev().filter_map(|root| oracle.store.window_of(&root.file_hash));
         let basis: Vec<WindowId> = posted.filter(|&id| oracle.store.holds(id)).collect();
         let share_bps = oracle.ledger.read().network()?.settings.params.slash_max_bps;

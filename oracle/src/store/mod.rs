@@ -21,7 +21,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use ionet_client::epoch::EpochFile;
 use ionet_client::sha256;
 use ionet_proof::Hash;
-pub(crate) use windows::{Draft, Held, Standing};
+pub(crate) use windows::{Draft, Held};
 
 use crate::ledger::Ledger;
 use crate::window::WindowId;

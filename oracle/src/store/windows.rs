@@ -24,16 +24,9 @@ use tempfile::TempDir;
 use tokio::io::BufWriter;
 
 use super::{Store, read, sync_parent, versioned};
-use crate::window::{Finding, Manifest, WindowId};
+use crate::window::{Finding, Manifest, Standing, WindowId};
 
 const OFFSET_BYTES: u64 = 40;
-
-/// Of an hour's windows, the least stands best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Standing {
-    pub thin: bool,
-    pub rank: u32,
-}
 
 #[derive(Clone, Copy, Debug, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Held {
@@ -130,15 +123,18 @@ impl Store {
         Ok(None)
     }
 
-    /// Removes the windows of `hour` and before.
-    pub fn prune(&self, hour: u32) -> Result<()> {
-        let old: Vec<u32> = self.held().extract_if(..=hour, |_, _| true).map(|(hour, _)| hour).collect();
-        for hour in old {
-            // Moved first, so that a crash leaves no part of a window.
-            let bin = TempDir::new_in(self.0.path.join("drafts"))?;
-            fs::rename(self.hour_folder(hour), bin.path().join("old"))?;
+    pub fn remove_window(&self, id: WindowId) -> Result<()> {
+        // Moved first, so that a crash leaves no part of it.
+        let (bin, mut all) = (TempDir::new_in(self.0.path.join("drafts"))?, self.held());
+        fs::rename(self.0.path.join(id.path()), bin.path().join("old"))?;
+        let left = all.entry(id.hour).or_default();
+        left.retain(|held| held.id != id);
+        if left.is_empty() {
+            all.remove(&id.hour);
+            fs::remove_dir(self.hour_folder(id.hour))?;
         }
-        Ok(())
+        drop(all);
+        Ok(bin.close()?)
     }
 
     pub(super) fn find_windows(&self) -> Result<()> {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use futures_util::{Stream, stream};
 use ionet_client::ClientError;
 use ionet_client::api::{Api, Download};
+use ionet_client::economics::hours::hour_at;
 use ionet_client::events::RootPosted;
 use ionet_proof::{Transcript, Versioned};
 use tokio::task::JoinSet;
@@ -20,8 +21,10 @@ use crate::quorum::STRIKE_HOURS;
 
 /// How long a pass waits for copies, which then go on beside the next passes.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// Of one hour from one oracle. A liar could otherwise keep the verifier busy with new windows.
-const MAX_DOWNLOADS: u8 = 3;
+/// Of one hour from one oracle: its two tries, and another's that is better. A liar could send them without end.
+const MAX_WINDOWS: u8 = 3;
+/// After a copy fails. It doubles each time, so that a liar cannot keep the verifier busy.
+const FIRST_REST: Duration = Duration::from_secs(5);
 
 /// A task for each other oracle, so that a slow one holds up no other.
 #[derive(Default)]
@@ -34,7 +37,8 @@ pub(crate) struct Copies {
 impl Copies {
     /// The ledger must be complete up to `time`.
     pub async fn pass(&mut self, oracle: &Arc<Shared>, time: i64) -> Result<()> {
-        let urls = oracle.ledger.read().network()?.services.oracle_urls.clone();
+        let network = oracle.ledger.read().network()?.clone();
+        let (urls, hour) = (network.services.oracle_urls, hour_at(network.launched_at, time));
         let mut started = Vec::new();
         for url in urls {
             let idle = self.peers.entry(url.clone()).or_insert_with(|| Some(Peer::new(&url))).take();
@@ -42,7 +46,7 @@ impl Copies {
                 started.push(url.clone());
                 let oracle = oracle.clone();
                 self.tasks.spawn(async move {
-                    peer.copy(&oracle, time).await;
+                    peer.copy(&oracle, time, hour).await;
                     (url, peer)
                 });
             }
@@ -61,28 +65,35 @@ impl Copies {
     }
 }
 
+#[derive(Default)]
+struct Attempts {
+    kept: u8,
+    failed: u32,
+    rest_until: Option<Instant>,
+}
+
 struct Peer {
     api: Api,
     /// By hour.
-    downloads: HashMap<u32, u8>,
+    attempts: HashMap<u32, Attempts>,
     /// The last copy's errors, so that a lasting one is logged once.
     faults: Vec<String>,
 }
 
 impl Peer {
     fn new(url: &str) -> Self {
-        Self { api: Api::new(url), downloads: HashMap::new(), faults: Vec::new() }
+        Self { api: Api::new(url), attempts: HashMap::new(), faults: Vec::new() }
     }
 
-    async fn copy(&mut self, oracle: &Shared, time: i64) {
+    async fn copy(&mut self, oracle: &Shared, time: i64, hour: u32) {
         let posted = oracle.ledger.read().recent_roots(time, STRIKE_HOURS);
         let newest = posted.first().map_or(0, |root| root.hour);
-        self.downloads.retain(|hour, _| hour + STRIKE_HOURS > newest);
+        self.attempts.retain(|hour, _| hour + STRIKE_HOURS > newest);
         let mut outcomes = Vec::new();
         match self.listing(newest).await {
             Err(error) => outcomes.push(Err(error)),
             Ok(Listing(unposted)) => {
-                for id in unposted.into_iter().filter(|id| id.hour > newest) {
+                for id in unposted.into_iter().filter(|id| (newest + 1..=hour).contains(&id.hour)) {
                     outcomes.push(self.copy_window(oracle, id, time).await);
                 }
                 // For the evidence in them, and so that audits outlive their leader.
@@ -118,29 +129,36 @@ impl Peer {
     }
 
     async fn copy_window(&mut self, oracle: &Shared, id: WindowId, time: i64) -> Result<()> {
-        if oracle.store.holds(id) || self.downloads.get(&id.hour) == Some(&MAX_DOWNLOADS) {
+        let attempts = self.attempts.entry(id.hour).or_default();
+        let is_resting = attempts.rest_until.is_some_and(|until| Instant::now() < until);
+        if oracle.store.holds(id) || attempts.kept == MAX_WINDOWS || is_resting {
             return Ok(());
         }
         let manifest = fetch_manifest(&self.api, id).await?;
+        let leader = manifest.window.leader;
         if manifest.window.opened_at > time {
             return Ok(());
         }
-        let copy = async {
-            let census = oracle.ledger.read().census(manifest.window.opened_at)?;
-            manifest.check(&oracle.client, &oracle.timing, &census).await?;
-            let transcripts = download_frames(&self.api, id).await?;
-            *self.downloads.entry(id.hour).or_default() += 1;
-            let mut draft = oracle.store.draft().await?;
-            let review =
-                Review::of(&manifest.window.record, &census.roster, transcripts, &mut draft.transcripts)
-                    .await?;
-            review.require_hash(&manifest.window.transcripts_hash)?;
-            keep(oracle, manifest.clone(), &census, draft, review).await
-        };
-        copy.await.with_context(|| format!("its window for hour {} is not accepted", id.hour))?;
-        tracing::info!("rechecked {}'s window for hour {}", manifest.window.leader, id.hour);
+        if let Err(error) = recheck(oracle, &self.api, manifest).await {
+            attempts.rest_until = Some(Instant::now() + FIRST_REST * (1 << attempts.failed.min(10)));
+            attempts.failed += 1;
+            return Err(error.context(format!("its window for hour {} is not accepted", id.hour)));
+        }
+        attempts.kept += 1;
+        tracing::info!("rechecked {leader}'s window for hour {}", id.hour);
         Ok(())
     }
+}
+
+async fn recheck(oracle: &Shared, api: &Api, manifest: Manifest) -> Result<()> {
+    manifest.check_signature()?;
+    let census = oracle.ledger.census(manifest.window.opened_at).await?;
+    manifest.check(&oracle.client, &oracle.timing, &census).await?;
+    let (transcripts, mut draft) = (download_frames(api, manifest.id()).await?, oracle.store.draft().await?);
+    let review =
+        Review::of(&manifest.window.record, &census.roster, transcripts, &mut draft.transcripts).await?;
+    review.require_hash(&manifest.window.transcripts_hash)?;
+    keep(oracle, manifest, census, draft, review).await
 }
 
 pub(crate) async fn fetch_manifest(api: &Api, id: WindowId) -> Result<Manifest> {

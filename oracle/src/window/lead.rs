@@ -1,5 +1,6 @@
 //! Opening a window at a secret moment in this oracle's turn.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
@@ -14,12 +15,20 @@ use super::manifest::seal_text;
 use super::{Manifest, Review, Window, keep};
 use crate::{Shared, rank};
 
+/// Workers allow an oracle three windows in a row, and one is kept for a restart.
+const TRIES: u8 = 2;
+/// Longer than another oracle's window can keep a worker busy.
+const RETRY_SECONDS: Range<i64> = 150..200;
+
 #[derive(Default)]
 pub(crate) struct Lead {
     /// When the ledger first caught up. No worker could be admitted before.
     ready_at: Option<Instant>,
-    /// An hour, and the time at which its window opens. It never leaves this process.
-    moment: (u32, i64),
+    /// The hour, this oracle's rank in it, and the number of oracles.
+    turn: (u32, u32, u32),
+    /// When the next window opens. It never leaves this process.
+    moment: i64,
+    tries: u8,
 }
 
 impl Lead {
@@ -27,30 +36,35 @@ impl Lead {
     pub async fn pass(&mut self, oracle: &Shared, time: i64) -> Result<()> {
         let is_warm = self.ready_at.get_or_insert_with(Instant::now).elapsed() >= oracle.timing.warm_up;
         let network = oracle.ledger.read().network()?.clone();
-        if network.launched_at == 0 || time <= network.launched_at {
+        // The roster and the turns are read as this second began.
+        if network.launched_at == 0 || time <= network.stamp.time {
             return Ok(());
         }
         let (hour, oracles) = (hour_at(network.launched_at, time), &network.settings.oracles);
         let rank = rank(oracles, &oracle.address(), hour).context("this key is no longer an oracle's")?;
-        if self.moment.0 != hour {
+        let count = oracles.len() as u32;
+        if self.turn != (hour, rank, count) {
             let processors =
-                oracle.ledger.read().census(time)?.roster.iter().map(|one| u64::from(one.processors)).sum();
+                oracle.ledger.census(time).await?.roster.iter().map(|one| u64::from(one.processors)).sum();
             let length = oracle.timing.schedule.longest_window(processors).as_secs().try_into()?;
-            let offset = rand::random_range(oracle.timing.turn(rank, oracles.len() as u32, length));
-            self.moment = (hour, hour_start(network.launched_at, hour) + i64::from(offset));
+            let offset = rand::random_range(oracle.timing.turn(rank, count, length));
+            self.moment = hour_start(network.launched_at, hour) + i64::from(offset);
+            (self.turn, self.tries) = ((hour, rank, count), 0);
         }
-        let held = oracle.store.windows(hour..=hour);
-        let is_covered = held.iter().any(|held| held.leader == oracle.address() || !held.standing.thin);
-        if time >= self.moment.1 && is_warm && !is_covered {
-            run(oracle, time).await.with_context(|| format!("hour {hour}'s window is void"))?;
+        // A thin window of its own is run again, since a lying oracle may have kept the workers busy for it.
+        let is_covered =
+            oracle.store.windows(hour..=hour).iter().any(|held| count == 1 || !held.standing.is_thin());
+        if time < self.moment || !is_warm || is_covered || self.tries == TRIES {
+            return Ok(());
         }
-        Ok(())
+        (self.moment, self.tries) = (time + rand::random_range(RETRY_SECONDS), self.tries + 1);
+        run(oracle, time).await.with_context(|| format!("hour {hour}'s window is void"))
     }
 }
 
 /// Nothing is stored until the window is whole, so a fault or a restart here costs no device anything.
 async fn run(oracle: &Shared, opened_at: i64) -> Result<()> {
-    let census = oracle.ledger.read().census(opened_at)?;
+    let census = oracle.ledger.census(opened_at).await?;
     let seal = Seal { oracle, signature: OnceLock::new() };
     let sealed = seal_window(&oracle.hub, census.hour, oracle.timing.schedule, &census.roster, &seal).await?;
     let (record, mut draft) = (sealed.record().clone(), oracle.store.draft().await?);
@@ -69,7 +83,7 @@ async fn run(oracle: &Shared, opened_at: i64) -> Result<()> {
     manifest.check(&oracle.client, &oracle.timing, &census).await?;
     let (proven, asked) = (review.findings.iter().filter(|one| one.is_proven()).count(), census.roster.len());
     tracing::info!("led hour {}'s window: {proven} of {asked} idle devices are proven", census.hour);
-    keep(oracle, manifest, &census, draft, review).await
+    keep(oracle, manifest, census, draft, review).await
 }
 
 /// Publishes the root of all commits, and draws the samples from the next block.

@@ -69,11 +69,18 @@ impl Manifest {
         rank(&census.settings.oracles, leader, census.hour).with_context(|| format!("{leader} was no oracle"))
     }
 
-    /// Compares all but the transcripts with the chain. `census` is the one at `opened_at`.
-    pub(crate) async fn check(&self, client: &Client, timing: &Timing, census: &Census) -> Result<()> {
-        let Window { leader, record, .. } = &self.window;
-        let signed = Signature::from(self.signature).verify(leader.as_ref(), &MANIFEST.hash(&self.window));
+    pub(crate) fn check_signature(&self) -> Result<()> {
+        let signed =
+            Signature::from(self.signature).verify(self.window.leader.as_ref(), &MANIFEST.hash(&self.window));
         ensure!(signed, "the manifest is not signed by its leader");
+        Ok(())
+    }
+
+    /// Compares all but the transcripts with the chain.
+    pub(crate) async fn check(&self, client: &Client, timing: &Timing, census: &Census) -> Result<()> {
+        let Window { leader, record, opened_at, .. } = &self.window;
+        self.check_signature()?;
+        ensure!(*opened_at == census.time, "the window did not open when the epoch file says");
         let Announcement { network, hour, schedule, .. } = record.announcement;
         ensure!(network == client.id(), "the window is another network's");
         ensure!(hour == census.hour, "the window is for hour {hour}, but opened in hour {}", census.hour);

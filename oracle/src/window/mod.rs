@@ -4,20 +4,20 @@ mod copy;
 mod lead;
 mod manifest;
 mod review;
+mod standing;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 pub(crate) use copy::{Copies, download_frames, fetch_manifest};
-use ionet_client::Pubkey;
 pub(crate) use lead::Lead;
 pub use manifest::{Manifest, Window, WindowId};
 pub(crate) use review::{Finding, Review};
+pub(crate) use standing::Standing;
 
 use crate::Shared;
 use crate::ledger::Census;
-use crate::store::{Draft, Held, Standing};
+use crate::store::{Draft, Held};
 
 /// Each pass copies what the other oracles have, and then leads a window if the hour still lacks one.
 #[derive(Default)]
@@ -39,26 +39,21 @@ impl Windows {
 async fn keep(
     oracle: &Shared,
     manifest: Manifest,
-    census: &Census,
+    census: Census,
     draft: Draft,
     review: Review,
 ) -> Result<()> {
     let (store, own_key) = (oracle.store.clone(), oracle.address());
-    let (id, leader, rank) = (manifest.id(), manifest.window.leader, manifest.rank(census)?);
+    let (id, leader, rank) = (manifest.id(), manifest.window.leader, manifest.rank(&census)?);
     tokio::task::spawn_blocking(move || {
-        let own = store.windows(..id.hour).into_iter().rfind(|held| held.leader == own_key);
-        let baseline = own.map(|held| store.findings(held.id)).transpose()?.unwrap_or_default();
-        let standing = Standing { thin: is_thin(&review.findings, &baseline), rank };
+        let trusted = standing::trusted(&store, &own_key, id.hour)?;
+        let asked = review.findings.iter().filter(|finding| trusted.contains(&finding.device));
+        let weighed = asked.filter_map(|finding| {
+            let seen = census.sighting(&finding.device)?;
+            Some((seen.kind, seen.weight(), finding.is_proven()))
+        });
+        let standing = Standing::new(rank, weighed);
         store.save_window(draft, &manifest, Held { id, leader, standing }, &review.findings)
     })
     .await?
-}
-
-/// Absences are the leader's word, so a lying one could leave out its rivals. A window is thin if it loses
-/// over a third of the devices that this oracle proved in the last window that it led itself.
-fn is_thin(findings: &[Finding], baseline: &[Finding]) -> bool {
-    let trusted: HashSet<Pubkey> =
-        baseline.iter().filter(|one| one.is_proven()).map(|one| one.device).collect();
-    let asked: Vec<&Finding> = findings.iter().filter(|one| trusted.contains(&one.device)).collect();
-    3 * asked.iter().filter(|one| !one.is_proven()).count() > asked.len()
 }

@@ -115,6 +115,6 @@ async fn transcripts_are_served_until_their_retention_ends_and_no_server_is_trus
     assert!(matches!(refusal.downcast_ref(), Some(Unauditable::NoTranscripts { hour: 2, .. })), "{refusal}");
     let audit = plain.hour(2, Transcripts::Skip).await.unwrap();
     assert_eq!((audit.problems.len(), verdict(&audit.file, &cheat)), (0, "failed"));
-    let problems = wary.hour(2, Transcripts::Recheck).await.unwrap().problems;
-    assert!(problems[0].contains("has two transcripts"), "{problems:?}");
+    let refusal = wary.hour(2, Transcripts::Recheck).await.unwrap_err().to_string();
+    assert!(refusal.contains("has two transcripts"), "{refusal}");
 }

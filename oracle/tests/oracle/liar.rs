@@ -113,7 +113,8 @@ async fn a_co_signer_signs_only_the_file_that_it_computes_itself() {
     let (api, signers) =
         (Api::new(&world.nodes[1].url), [LIAR, 1].map(|number| world.nodes[number].address()));
     let ask = async |motion, payer| {
-        let envelope = Envelope { payer, ..Envelope::default() };
+        let blockhash = world.client.rpc().get_latest_blockhash().await.unwrap().to_bytes();
+        let envelope = Envelope { payer, blockhash, ..Envelope::default() };
         let request = Request { motion, transaction: Some((envelope, signers.to_vec())) };
         let vote = Vote::decode(&api.post("/v1/votes", request.encode(), 128).await?).unwrap();
         let message = envelope.message(&[motion.instruction(&world.client, &signers)]);
@@ -129,7 +130,13 @@ async fn a_co_signer_signs_only_the_file_that_it_computes_itself() {
     for payer in [signers[1], Pubkey::new_unique()] {
         assert!(is_refused(ask(Motion::Root(right.root()), payer).await));
     }
-    for (body, status) in [(vec![1, 9, 9], 400), (vec![1; Request::MAX_BYTES + 1], 413)] {
+    // A blockhash that its node does not know may mean that the node has stalled, and missed a root.
+    let envelope = Envelope { payer: signers[0], blockhash: [7; 32], ..Envelope::default() };
+    let unknown =
+        Request { motion: Motion::Root(right.root()), transaction: Some((envelope, signers.to_vec())) };
+    for (body, status) in
+        [(unknown.encode(), 409), (vec![1, 9, 9], 400), (vec![1; Request::MAX_BYTES + 1], 413)]
+    {
         let refusal = api.post("/v1/votes", body, 128).await.unwrap_err();
         assert!(matches!(refusal, ClientError::Api { status: given, .. } if given == status), "{refusal}");
     }

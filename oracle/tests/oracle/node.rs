@@ -92,7 +92,7 @@ impl Node {
             let serve = oracle.serve(bind(address).listen(128).unwrap(), CancellationToken::new());
             let work = async {
                 released.await.ok();
-                oracle.work(own).await;
+                oracle.work(own).await.unwrap();
             };
             tokio::join!(serve, work).0.unwrap();
         });

@@ -13,6 +13,9 @@ async fn it_keeps_posting_with_any_one_oracle_down_and_catches_up_after_losing_t
     let (honest, cheat) =
         (world.supply("honest", ReferenceProver).await, world.supply("cheat", ImpostorProver).await);
     let offline = world.register("offline").await.device.into();
+    let unstaked = world.supply("unstaked", ReferenceProver).await;
+    let unstake = world.client.stake_remove(world.owner.pubkey(), unstaked, None);
+    world.client.send(&[unstake], &world.owner, &[]).await.unwrap();
     world.begin().await;
 
     let root = world.run_hour(2).await;
@@ -25,6 +28,7 @@ async fn it_keeps_posting_with_any_one_oracle_down_and_catches_up_after_losing_t
         [honest, cheat, offline].map(|device| verdict(&audit.file, &device)),
         ["proven", "failed", "absent"]
     );
+    assert_eq!(verdict(&audit.file, &unstaked), "absent");
     assert!(root.signers.len() == 2 && root.amount > 0);
 
     // The leader is down, so the next in rank leads. Then that same oracle is a co-signer that is down.
@@ -51,11 +55,23 @@ async fn it_keeps_posting_with_any_one_oracle_down_and_catches_up_after_losing_t
     crate::world::until("the proposal to fail", lacks_quorum).await;
     assert_eq!(world.roots().await.last().unwrap().hour, 5);
 
+    // However long the outage, no hour is skipped for it.
+    for hour in [9, 10] {
+        world.run_windows(hour).await;
+    }
+    world.skip_to(10, AFTER_STAGGER).await;
     world.start([down]).await;
-    world.windows_at(6, AFTER_STAGGER).await;
-    world.settle_quorum().await;
-    let (roots, file) = (world.roots().await, world.audit(6).await.file);
-    assert_eq!(roots.iter().map(|root| root.hour).collect::<Vec<_>>(), [2, 3, 4, 5, 6]);
+    for minutes in [0, 16, 32] {
+        world.windows_at(10, AFTER_STAGGER + minutes * MINUTE).await;
+        world.settle_quorum().await;
+    }
+    let (roots, file) = (world.roots().await, world.audit(9).await.file);
+    // It may also have drawn the first minutes of hour 7.
+    let roots: Vec<_> = roots.iter().filter(|root| root.hour <= 9).collect();
+    assert_eq!(
+        roots.iter().map(|root| root.hour).filter(|&hour| hour != 7).collect::<Vec<_>>(),
+        [2, 3, 4, 5, 6, 9]
+    );
     assert_eq!(
         file.wallet(&world.owner.pubkey()).unwrap().lifetime,
         roots.iter().map(|root| root.amount).sum::<u64>()

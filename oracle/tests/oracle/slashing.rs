@@ -1,5 +1,6 @@
 //! From wrong openings to a case that anyone can check.
 
+use ionet_client::economics::hours::DAY;
 use ionet_client::staking::state::Device;
 use ionet_client::{Pubkey, Signer};
 use ionet_oracle::audit::Unauditable;
@@ -64,4 +65,14 @@ async fn three_wrong_openings_open_a_case_and_nothing_less_does() {
         let problems = auditor.slash(&device).await.unwrap().problems;
         assert!(problems[0].contains(problem), "{problems:?}");
     }
+
+    let arbiter = &world.localnet.authority;
+    world.client.send(&[world.client.slash_dismiss(arbiter.pubkey(), cheat)], arbiter, &[]).await.unwrap();
+    world.localnet.skip(16 * DAY).await.unwrap();
+    world.settle_quorum().await;
+    assert!(!has_case(&world, &cheat).await);
+    let again = world.client.slash_open(&keys.map(|key| key.pubkey()), cheat, 1_000, case.evidence);
+    world.client.send(&[again], keys[0], &keys).await.unwrap();
+    let problems = auditor.slash(&cheat).await.unwrap().problems;
+    assert!(problems[0].contains("older than the case before"), "{problems:?}");
 }

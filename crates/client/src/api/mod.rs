@@ -12,11 +12,14 @@ use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use text::{base58, dollars, hex_list, io_amount};
+use tokio::time::{Instant, timeout};
 
 use crate::epoch::{Attestation, EpochFile, MAX_FILE_BYTES, RewardProof};
 use crate::{ClientError, Pubkey, Result};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A server that drips bytes would otherwise hold its caller for ever.
+const SLOWEST_BYTES_PER_SECOND: u32 = 64 * 1024;
 const MAX_ERROR_BYTES: u64 = 64 * 1024;
 
 #[derive(Clone, Debug)]
@@ -102,13 +105,13 @@ impl Api {
 
     /// A body that is too large to hold.
     pub async fn download(&self, path: &str) -> Result<Download<'_>> {
-        Ok(Download { api: self, response: self.send(self.http.get(self.at(path))).await? })
+        Ok(Download::new(self, self.send(self.http.get(self.at(path))).await?))
     }
 
     /// Sends bytes, and returns a reply of at most `limit` bytes.
     pub async fn post(&self, path: &str, body: Vec<u8>, limit: u64) -> Result<Vec<u8>> {
         let response = self.send(self.http.post(self.at(path)).body(body)).await?;
-        Download { api: self, response }.whole(limit).await
+        Download::new(self, response).whole(limit).await
     }
 
     fn at(&self, path: &str) -> String {
@@ -121,7 +124,7 @@ impl Api {
         if status.is_success() {
             return Ok(response);
         }
-        let body = Download { api: self, response }.whole(MAX_ERROR_BYTES).await.unwrap_or_default();
+        let body = Download::new(self, response).whole(MAX_ERROR_BYTES).await.unwrap_or_default();
         let detail = serde_json::from_slice::<ErrorReply>(&body).map(|reply| reply.error.message);
         Err(ClientError::Api {
             status: status.as_u16(),
@@ -138,13 +141,24 @@ impl Api {
 pub struct Download<'a> {
     api: &'a Api,
     response: Response,
+    /// How much longer it may keep its reader waiting. Each byte adds to it.
+    credit: Duration,
 }
 
-impl Download<'_> {
+impl<'a> Download<'a> {
+    fn new(api: &'a Api, response: Response) -> Self {
+        Self { api, response, credit: PATIENCE }
+    }
+
     /// Appends the next bytes to `buffer`, or returns false at the end.
     pub async fn more(&mut self, buffer: &mut Vec<u8>) -> Result<bool> {
-        let chunk = self.response.chunk().await.map_err(|_| self.api.unreachable())?;
-        Ok(chunk.map(|chunk| buffer.extend_from_slice(&chunk)).is_some())
+        let asked = Instant::now();
+        let chunk = timeout(self.credit, self.response.chunk()).await.ok().and_then(|chunk| chunk.ok());
+        let Some(chunk) = chunk.ok_or_else(|| self.api.unreachable())? else { return Ok(false) };
+        let earned = Duration::from_secs(chunk.len() as u64) / SLOWEST_BYTES_PER_SECOND;
+        self.credit = (self.credit.saturating_sub(asked.elapsed()) + earned).min(PATIENCE);
+        buffer.extend_from_slice(&chunk);
+        Ok(true)
     }
 
     async fn whole(mut self, limit: u64) -> Result<Vec<u8>> {

@@ -2,7 +2,7 @@
 
 use ionet_proof::*;
 
-use crate::fixture::{CLASS, Evidence, Worked, challenge};
+use crate::fixture::{CLASS, Evidence, WORKER_KEY, Worked, challenge, signature};
 
 fn doctored(doctor: impl FnOnce(&mut WindowRecord, &mut Transcript)) -> Evidence {
     let mut evidence = Worked::honestly().open();
@@ -74,4 +74,14 @@ fn commits_under_an_impossible_class() {
     let challenge = challenge(ClassParameters { matrix_rows: 0, ..CLASS }, 1);
     let evidence = Worked { challenge, ..Worked::honestly() }.open();
     assert_eq!(evidence.verify(), Err(InvalidParameters::MatrixRows.into()));
+}
+
+#[test]
+fn an_opening_from_a_second_run_of_the_same_window() {
+    let second_run = Worked::with(&ReferenceProver, challenge(CLASS, 1), 1);
+    let (challenge, ends) = (second_run.challenge, second_run.proofs[0].chain_ends());
+    let mut spliced = Worked { proofs: second_run.proofs, ..Worked::honestly() }.open();
+    let (seed, opening) = (spliced.record.sample_seed(), &mut spliced.transcript.openings[0]);
+    opening.signature = signature(&WORKER_KEY, &challenge.opening_digest(&seed, 0, ends, &opening.body));
+    assert_eq!(spliced.failure(), Failure::OpeningSignature { processor: 0 });
 }

@@ -81,6 +81,9 @@ impl Worked {
             },
             elapsed_microseconds: elapsed_microseconds[phase as usize],
         };
+        let committed =
+            |commit: &Commit, processor: u8| commit.chain_ends.get(usize::from(processor)).copied();
+        let commits = [Some(memory.clone()), compute.clone()];
         let participation = Participation::Committed {
             memory: timed(Phase::Memory, memory),
             compute: compute.map(|commit| timed(Phase::Compute, commit)),
@@ -88,9 +91,16 @@ impl Worked {
         let mut evidence = Evidence::sealed(challenge, participation);
         let seed = evidence.record.sample_seed();
         for (processor, proof) in (0..).zip(proofs) {
+            // A cheat signs for what it committed to, whatever it really ran.
+            let ends = [0, 1].map(|phase| {
+                commits[phase]
+                    .as_ref()
+                    .and_then(|commit| committed(commit, processor))
+                    .unwrap_or(proof.chain_ends()[phase])
+            });
             let mut body = proof.open(&seed).unwrap();
             forge(&mut body);
-            let signature = signature(&signing_key, &challenge.opening_digest(&seed, processor, &body));
+            let signature = signature(&signing_key, &challenge.opening_digest(&seed, processor, ends, &body));
             evidence.transcript.openings.push(Signed { body, signature });
         }
         evidence

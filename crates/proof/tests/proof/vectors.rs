@@ -95,7 +95,7 @@ fn a_whole_window() {
         [
             "04987def25930b608be8c57ab6b65c531000f11c07b07ddef639944c7f52772a",
             "8bf2a19af60fda27c5df61273cf5b366c07af2ebe40942f484abee14c44978bd",
-            "b3ae2e0397b518cf4374f82ecc88f39e670c285b2bec8685f04044d0185c085e",
+            "25a959698fa07175eca33dbeaddfbd2aed4f28746ed9488a46309efc2dc8a86a",
         ]
     );
 }

@@ -69,7 +69,10 @@ impl Task {
 
         let seed = evidence.record.sample_seed();
         if let Some(body) = open(&seed, &Samples::draw(&self.challenge, &seed, 0, memory.0, compute.0)) {
-            let signature = signature(&WORKER_KEY, &self.challenge.opening_digest(&seed, 0, &body));
+            let signature = signature(
+                &WORKER_KEY,
+                &self.challenge.opening_digest(&seed, 0, [memory.0, compute.0], &body),
+            );
             evidence.transcript.openings.push(Signed { body, signature });
         }
         evidence.verify().unwrap()
