@@ -40,8 +40,7 @@ impl Tag {
 
     /// Hashes the Borsh encoding of `value`.
     pub fn hash(&self, value: &impl BorshSerialize) -> Hash {
-        let mut hasher = blake3::Hasher::new_keyed(&self.0);
-        value.serialize(&mut hasher).expect("a hasher accepts every write");
-        hasher.finalize().into()
+        // In one piece, because BLAKE3 uses its vectors only on a long write.
+        self.hash_bytes(&borsh::to_vec(value).expect("a vector accepts every write"))
     }
 }

@@ -41,7 +41,7 @@ pub use sample::{Sample, Samples};
 pub use schedule::Schedule;
 pub use transcript::{CommitsTree, Inclusion, Participation, TimedCommit, Transcript};
 pub use verdict::{Absence, Failure, OpeningFault, Rates, Verdict};
-pub use verifier::{InvalidEvidence, SignatureCheck, verify};
+pub use verifier::{InvalidEvidence, SignatureCheck, verify, verify_with};
 #[cfg(feature = "wgpu")]
 pub use wgpu::WgpuProver;
 pub use window::{Announcement, Secret, Secrets, SlotHash, WindowRecord, sample_seed};

@@ -60,10 +60,22 @@ impl Tree {
     }
 
     pub fn of_hashes(leaf_hashes: Vec<Hash>) -> Self {
+        Self::with_node_hasher(leaf_hashes, |pairs| {
+            pairs.iter().map(|[left, right]| hash_node(left, right)).collect()
+        })
+    }
+
+    /// `hash_nodes` gives [`hash_node`] of each pair of a level.
+    pub(crate) fn with_node_hasher(
+        leaf_hashes: Vec<Hash>,
+        hash_nodes: impl Fn(&[[Hash; 2]]) -> Vec<Hash>,
+    ) -> Self {
         let mut levels = vec![leaf_hashes];
         while let Some(level) = levels.last().filter(|level| level.len() > 1) {
-            let parents = level.chunks(2).map(|pair| hash_node(&pair[0], pair.get(1).unwrap_or(&NO_SIBLING)));
-            levels.push(parents.collect());
+            let (pairs, unpaired) = level.as_chunks();
+            let mut parents = hash_nodes(pairs);
+            parents.extend(unpaired.iter().map(|left| hash_node(left, &NO_SIBLING)));
+            levels.push(parents);
         }
         Self { levels }
     }

@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
-use crate::{Absence, TimedCommit, Transcript, Verdict, WindowRecord, tree, work};
+use crate::{Absence, TimedCommit, Transcript, Verdict, WindowRecord, tree};
 use crate::{Address, Chain, ChainEnd, Challenge, Failure, Hash, InvalidParameters, MAX_STEPS, OpeningFault};
+use crate::{ClassParameters, CpuProver};
 use crate::{Opening, Participation, Phase, PhaseOpening, Rates, Sample, Samples, Secret, Signature, Signed};
 
 /// Says whether `signature` is `key`'s over `digest`. The network uses ed25519.
 pub type SignatureCheck = fn(key: &Address, digest: &Hash, signature: &Signature) -> bool;
+
+/// Stands for [`work::value`](crate::work::value).
+type Recompute<'a> = &'a dyn Fn(&ClassParameters, &Hash, Phase, &Hash, u64) -> i32;
 
 /// The record and transcript cannot both be true. That is their publisher's fault, never the device's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,6 +35,20 @@ pub fn verify(
     transcript: &Transcript,
     is_signed: SignatureCheck,
 ) -> Result<Verdict, InvalidEvidence> {
+    let cpu = CpuProver::default();
+    verify_with(record, transcript, is_signed, &|class, fill_key, phase, chain_value, index| {
+        cpu.value(class, fill_key, phase, chain_value, index)
+    })
+}
+
+/// For the benchmark, which must time the whole of a proof that it has no GPU to make.
+#[doc(hidden)]
+pub fn verify_with(
+    record: &WindowRecord,
+    transcript: &Transcript,
+    is_signed: SignatureCheck,
+    recompute: Recompute,
+) -> Result<Verdict, InvalidEvidence> {
     if transcript.record_hash != record.hash() {
         return Err(InvalidEvidence::OtherWindow);
     }
@@ -53,7 +71,7 @@ pub fn verify(
     };
     let challenge = Challenge { announcement: record.announcement, assignment: transcript.assignment };
     challenge.validate()?;
-    let verifier = Verifier { record, challenge, is_signed };
+    let verifier = Verifier { record, challenge, is_signed, recompute };
     Ok(match verifier.judge(memory, compute, &transcript.openings) {
         Ok(rates) => Verdict::Proven(rates),
         // Every opening that did arrive has been checked by now, so an excuse hides no lie.
@@ -66,6 +84,7 @@ struct Verifier<'a> {
     record: &'a WindowRecord,
     challenge: Challenge,
     is_signed: SignatureCheck,
+    recompute: Recompute<'a>,
 }
 
 impl Verifier<'_> {
@@ -168,7 +187,7 @@ impl Verifier<'_> {
                 return Err(OpeningFault::WrongPath { step, index });
             }
             let claimed = leaf.values[sample.offset_in_leaf()];
-            let actual = work::value(class, &fill_key, phase, chain.input_of(step), index);
+            let actual = (self.recompute)(class, &fill_key, phase, chain.input_of(step), index);
             if claimed != actual {
                 return Err(OpeningFault::WrongValue { step, index, claimed, actual });
             }

@@ -10,8 +10,11 @@ use crate::work::{PAGE_BYTES, Page, Row, Triple};
 const DRAW_BYTES: usize = 16;
 /// The triples that come from one page's worth of the stream.
 pub const TRIPLES_PER_BATCH: usize = PAGE_BYTES / DRAW_BYTES;
-/// How many triples ahead the pages are fetched. The CPU cannot guess them.
-const LOOKAHEAD: usize = 2;
+/// Triples read side by side. Memory serves eight pages at once about a third faster than two.
+const GROUP: usize = 4;
+
+/// Two pages, and the second's rotation.
+pub type Pair<'a> = (&'a Page, &'a Page, u16);
 
 /// A run of a memory step's values, from `first_value`, which starts a batch.
 #[inline(always)]
@@ -26,43 +29,64 @@ pub fn multiply_pages<M: Multiplier>(
     let first_block = (first_value / (BLOCK_BYTES / DRAW_BYTES)) as u32;
     write_stream(simd, chain_value, 0, first_block, FAST_ROUNDS, &mut draws);
     let words = draws.as_chunks().0;
-    let operands = |index: usize| {
-        let draw = [words[2 * index], words[2 * index + 1]].map(u64::from_le_bytes);
-        let triple = Triple::of_draw(draw, pages.len() as u32);
-        ([&pages[triple.first_page as usize], &pages[triple.second_page as usize]], triple.rotation)
+    let last = values.len() - 1;
+    let group_from = |first: usize| -> [Pair; GROUP] {
+        std::array::from_fn(|member| {
+            let index = last.min(first + member);
+            let draw = [words[2 * index], words[2 * index + 1]].map(u64::from_le_bytes);
+            let triple = Triple::of_draw(draw, pages.len() as u32);
+            (&pages[triple.first_page as usize], &pages[triple.second_page as usize], triple.rotation)
+        })
     };
-    for index in 0..values.len() {
-        let (current, rotation) = operands(index);
-        let (upcoming, _) = operands((index + LOOKAHEAD).min(values.len() - 1));
-        values[index] = rotated_dot::<M>(simd, current, rotation, upcoming);
+    let mut current = group_from(0);
+    for (values, next) in values.chunks_mut(GROUP).zip((GROUP..).step_by(GROUP)) {
+        let upcoming = group_from(next);
+        values.copy_from_slice(&rotated_dots::<M, GROUP>(simd, current, upcoming)[..values.len()]);
+        current = upcoming;
     }
 }
 
-/// [`work::rotated_dot`](crate::work::rotated_dot), fetching the `upcoming` pages as it goes.
+/// [`work::rotated_dot`](crate::work::rotated_dot) of each pair. It fetches the `upcoming` pages as it goes,
+/// since the CPU cannot guess them.
 #[inline(always)]
-pub fn rotated_dot<M: Multiplier>(
+pub fn rotated_dots<M: Multiplier, const PAIRS: usize>(
     simd: M::Simd,
-    [first, second]: [&Page; 2],
-    rotation: u16,
-    upcoming: [&Page; 2],
-) -> i32 {
+    pairs: [Pair; PAIRS],
+    upcoming: [Pair; PAIRS],
+) -> [i32; PAIRS] {
     const LINE: usize = CACHE_LINE_BYTES;
-    let rotation = usize::from(rotation) % PAGE_BYTES;
-    let (whole_lines, shift) = (rotation / LINE * LINE, rotation % LINE);
-    // Following the second page, only the last line wraps, so no branch depends on the rotation.
-    let partner = |start: usize| &first[start.wrapping_sub(whole_lines) % PAGE_BYTES..][..LINE];
-    let mut seam = [0; 2 * LINE];
-    seam[..LINE].copy_from_slice(&second[PAGE_BYTES - LINE..]);
-    seam[LINE..].copy_from_slice(&second[..LINE]);
+    const LAST_LINE: usize = PAGE_BYTES - LINE;
+    let fetch = |member: usize, start: usize| {
+        prefetch(&upcoming[member].0[start]);
+        prefetch(&upcoming[member].1[start]);
+    };
+    // Following the second page, only its last line wraps, so no branch depends on the rotation.
+    let shift = |member: usize| usize::from(pairs[member].2) % LINE;
+    let partner = |member: usize, start: usize| {
+        let (first, _, rotation) = pairs[member];
+        &first[(start / LINE).wrapping_sub(usize::from(rotation) / LINE) % (PAGE_BYTES / LINE) * LINE..]
+            [..LINE]
+    };
 
-    let mut sum = simd.splat(0);
-    for line in 0..PAGE_BYTES / LINE - 1 {
+    let mut sums = [simd.splat(0); PAIRS];
+    for line in 0..LAST_LINE / LINE {
         let start = line * LINE;
-        upcoming.iter().for_each(|page| prefetch(&page[start]));
-        sum = add_dot::<M>(simd, sum, partner(start), &second[start + shift..][..LINE]);
+        for (member, sum) in sums.iter_mut().enumerate() {
+            fetch(member, start);
+            let shifted = &pairs[member].1[start + shift(member)..][..LINE];
+            *sum = add_dot::<M>(simd, *sum, partner(member, start), shifted);
+        }
     }
-    upcoming.iter().for_each(|page| prefetch(&page[PAGE_BYTES - LINE]));
-    simd.sum_lanes(add_dot::<M>(simd, sum, partner(PAGE_BYTES - LINE), &seam[shift..][..LINE]))
+    let mut dots = [0; PAIRS];
+    for (member, (_, second, _)) in pairs.into_iter().enumerate() {
+        fetch(member, LAST_LINE);
+        let mut seam = [0; 2 * LINE];
+        seam[..LINE].copy_from_slice(&second[LAST_LINE..]);
+        seam[LINE..].copy_from_slice(&second[..LINE]);
+        let wrapped = &seam[shift(member)..][..LINE];
+        dots[member] = simd.sum_lanes(add_dot::<M>(simd, sums[member], partner(member, LAST_LINE), wrapped));
+    }
+    dots
 }
 
 #[inline(always)]

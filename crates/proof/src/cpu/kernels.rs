@@ -4,8 +4,9 @@ use std::fmt;
 
 use super::product::{BlockSums, HalfMultiplier, Multiplier};
 use super::simd::{Portable, Simd, enabled};
-use super::{dots, streams};
+use super::{dots, hashes, streams};
 use crate::Hash;
+use crate::hash::Tag;
 use crate::work::{Page, Row};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ impl InstructionSet {
             Self::Avx2 => super::simd::Avx2::detect().map(kernels::<HalfMultiplier<_>>),
             #[cfg(not(target_arch = "x86_64"))]
             Self::Avx512Vnni | Self::Avx2 => None,
-            Self::Portable => Some(kernels::<HalfMultiplier<_>>(Portable::<4>)),
+            Self::Portable => Some(kernels::<HalfMultiplier<_>>(Portable)),
         }
     }
 }
@@ -50,9 +51,10 @@ pub trait Kernels: Send + Sync {
     /// The start of a stream, in whole pages.
     fn write_stream(&self, key: &Hash, stream: u64, rounds: u16, output: &mut [u8]);
     fn multiply_pages(&self, pages: &[Page], chain_value: &Hash, first_value: usize, values: &mut [i32]);
-    fn rotated_dot(&self, pages: [&Page; 2], rotation: u16) -> i32;
+    fn rotated_dot(&self, pair: dots::Pair) -> i32;
     fn row_dot(&self, left: &Row, right: &Row) -> i32;
     fn block_sums(&self, rows: usize) -> Box<dyn BlockSums>;
+    fn hash_each(&self, tag: Tag, messages: &[u8], length: usize) -> Vec<Hash>;
 }
 
 pub fn kernels<M: Multiplier>(simd: M::Simd) -> Box<dyn Kernels> {
@@ -70,8 +72,8 @@ impl<M: Multiplier> Kernels for Compiled<M> {
         enabled!(self.0, dots::multiply_pages::<M>(self.0, pages, chain_value, first_value, values));
     }
 
-    fn rotated_dot(&self, pages: [&Page; 2], rotation: u16) -> i32 {
-        enabled!(self.0, dots::rotated_dot::<M>(self.0, pages, rotation, pages))
+    fn rotated_dot(&self, pair: dots::Pair) -> i32 {
+        enabled!(self.0, dots::rotated_dots::<M, 1>(self.0, [pair], [pair])[0])
     }
 
     fn row_dot(&self, left: &Row, right: &Row) -> i32 {
@@ -80,5 +82,11 @@ impl<M: Multiplier> Kernels for Compiled<M> {
 
     fn block_sums(&self, rows: usize) -> Box<dyn BlockSums> {
         Box::new(M::new(self.0, rows))
+    }
+
+    fn hash_each(&self, tag: Tag, messages: &[u8], length: usize) -> Vec<Hash> {
+        let mut output = vec![[0; _]; messages.len() / length];
+        enabled!(self.0, hashes::hash_each(self.0, tag, messages, length, &mut output));
+        output
     }
 }

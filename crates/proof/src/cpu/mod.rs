@@ -1,6 +1,7 @@
 //! The prover for CPUs. The verifier recomputes its samples with the same kernels.
 
 mod dots;
+mod hashes;
 mod kernels;
 mod memory;
 mod processor;

@@ -9,13 +9,14 @@ use super::kernels::Kernels;
 use super::memory::{self, Reservation};
 use super::product::{self, BlockSums, Operands};
 use super::{THREADS_PER_PROCESSOR, threads};
+use crate::hash::Tag;
 use crate::tree::{self, Leaf, Tree};
 use crate::work::{PAGE_BYTES, Page, Row};
 use crate::{ClassParameters, FilledProcessor, Hash, LeafOpening, Phase, ProverError};
 
 /// A huge page, so that two threads never wait for the same one to be zeroed.
 const PAGES_PER_TASK: usize = 1024;
-const VALUES_PER_TASK: usize = 4 * TRIPLES_PER_BATCH;
+const VALUES_PER_TASK: usize = 8 * TRIPLES_PER_BATCH;
 /// A smaller class takes one thread: its steps would be over before a second had started.
 const MIN_THREADED_DATASET_BYTES: u64 = 32 << 20;
 const MIN_THREADED_MATRIX_ROWS: u32 = 64;
@@ -112,8 +113,12 @@ impl CpuProcessor {
             Phase::Memory => self.multiply_pages(chain_value),
             Phase::Compute => _ = self.multiply_matrices(Operands::Drawn(chain_value)),
         }
-        let leaves: &[Leaf] = bytemuck::cast_slice(&self.values[phase as usize]);
-        (leaves, Tree::of_hashes(leaves.iter().map(tree::hash_leaf).collect()))
+        let values = &self.values[phase as usize];
+        let leaf_hashes = self.kernels.hash_each(Tag::LEAF, values, size_of::<Leaf>());
+        let tree = Tree::with_node_hasher(leaf_hashes, |pairs| {
+            self.kernels.hash_each(Tag::NODE, bytemuck::cast_slice(pairs), size_of::<[Hash; 2]>())
+        });
+        (bytemuck::cast_slice(values), tree)
     }
 }
 

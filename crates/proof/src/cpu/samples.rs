@@ -25,7 +25,7 @@ impl CpuProver {
                 let Aligned([first, second]) = &mut Aligned([[0; PAGE_BYTES]; 2]);
                 self.write_stream(fill_key, triple.first_page.into(), class.page_rounds, first);
                 self.write_stream(fill_key, triple.second_page.into(), class.page_rounds, second);
-                self.kernels.rotated_dot([first, second], triple.rotation)
+                self.kernels.rotated_dot((first, second, triple.rotation))
             }
             Phase::Compute => {
                 let rows = u64::from(class.matrix_rows);

@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::product::ByteMultiplier;
-use super::simd::Portable;
+use super::simd::Model;
 use super::*;
-use crate::work::{self, PAGE_BYTES, ROW_BYTES};
+use crate::work::{self, PAGE_BYTES, ROW_BYTES, Row};
 use crate::{Phase, ReferenceProver, tree};
 
 const KEY: Hash = *b"no two words of this key agree..";
@@ -17,7 +17,7 @@ fn real_provers() -> impl Iterator<Item = CpuProver> {
 fn provers() -> Vec<(String, CpuProver)> {
     let model = CpuProver {
         instruction_set: InstructionSet::Avx512Vnni,
-        kernels: kernels::kernels::<ByteMultiplier<_>>(Portable::<16>).into(),
+        kernels: kernels::kernels::<ByteMultiplier<_>>(Model).into(),
     };
     let mut provers: Vec<_> =
         real_provers().map(|prover| (prover.instruction_set.to_string(), prover)).collect();
@@ -79,17 +79,19 @@ fn a_product_of_several_blocks_or_strassen_levels_is_exact() {
 
 #[test]
 fn the_largest_bytes_neither_saturate_nor_overflow() {
-    let extremes = [[0x80; ROW_BYTES], [0x7f; ROW_BYTES], [0xff; ROW_BYTES], work::row_of_a(&KEY, 0)];
-    let (a, b) = (&extremes[..3], &extremes[1..]);
+    // More rows than a panel has lanes.
+    let matrix = |row_of: fn(&Hash, u32) -> Row| -> Vec<Row> {
+        let extremes = [0x80, 0x7f, 0xff].map(|byte| [byte; ROW_BYTES]);
+        extremes.into_iter().chain((3..19).map(|row| row_of(&KEY, row))).collect()
+    };
+    let (a, b) = (matrix(work::row_of_a), matrix(work::row_of_b));
+    let pairs = || a.iter().flat_map(|left| b.iter().map(move |right| (left, right)));
+    let expected: Vec<_> = pairs().map(|(left, right)| work::dot(left, right)).collect();
     for (name, prover) in provers() {
-        let mut processor = prover.fill_processor(&class(8, 8, 3), &KEY, &|| false).unwrap();
-        for (a, b) in [(a, a), (a, b)] {
-            let pairs = || a.iter().flat_map(|left| b.iter().map(move |right| (left, right)));
-            let expected: Vec<_> = pairs().map(|(left, right)| work::dot(left, right)).collect();
-            let dots: Vec<_> = pairs().map(|(left, right)| prover.kernels.row_dot(left, right)).collect();
-            assert_eq!(processor.multiply(a, b), expected, "{name}");
-            assert_eq!(dots, expected, "{name}");
-        }
+        let mut processor = prover.fill_processor(&class(8, 8, 19), &KEY, &|| false).unwrap();
+        let dots: Vec<_> = pairs().map(|(left, right)| prover.kernels.row_dot(left, right)).collect();
+        assert_eq!(processor.multiply(&a, &b), expected, "{name}");
+        assert_eq!(dots, expected, "{name}");
     }
 }
 
@@ -99,7 +101,7 @@ fn every_rotation_is_the_reference_s() {
     for (name, prover) in provers() {
         for rotation in 0..PAGE_BYTES as u16 {
             let expected = work::rotated_dot(&first, &second, rotation);
-            assert_eq!(prover.kernels.rotated_dot([&first, &second], rotation), expected, "{name}");
+            assert_eq!(prover.kernels.rotated_dot((&first, &second, rotation)), expected, "{name}");
         }
     }
 }

@@ -6,7 +6,7 @@
 use super::operands::Side;
 use super::tiles::Sums;
 use super::{Block, BlockSums, Multiplier};
-use crate::cpu::simd::ByteOperations;
+use crate::cpu::simd::{ByteOperations, enabled};
 
 const TOP_BITS: u32 = 0x8080_8080;
 /// In words. Three panels this deep are 24 KiB, and stay in the first-level cache.
@@ -19,8 +19,6 @@ pub struct ByteMultiplier<S: ByteOperations> {
     a: Vec<S::Vector>,
     b: Vec<S::Vector>,
     sums: Sums<S>,
-    /// What the offset has added to each column.
-    excess: Vec<S::Vector>,
 }
 
 impl<S: ByteOperations> Multiplier for ByteMultiplier<S> {
@@ -28,8 +26,8 @@ impl<S: ByteOperations> Multiplier for ByteMultiplier<S> {
 
     fn new(simd: S, rows: usize) -> Self {
         let side = rows.next_multiple_of(Sums::<S>::STRIP_COLUMNS);
-        let zeros = |per_panel: usize| vec![simd.splat(0); side / S::LANES * per_panel];
-        Self { simd, a: zeros(DEPTH), b: zeros(DEPTH), sums: Sums::new(simd, side), excess: zeros(1) }
+        let [a, b] = [(); 2].map(|()| vec![simd.splat(0); side / S::LANES * DEPTH]);
+        Self { simd, a, b, sums: Sums::new(simd, side) }
     }
 
     #[inline(always)]
@@ -46,47 +44,43 @@ impl<S: ByteOperations> BlockSums for ByteMultiplier<S> {
     }
 
     fn add_slab(&mut self, block: &Block, start: usize) {
-        let simd = self.simd;
-        simd.enable(
-            #[inline(always)]
-            || {
-                for (side, panels) in [(Side::B, &mut self.b), (Side::A, &mut self.a)] {
-                    block.write_panels(simd, side, start, DEPTH, panels);
-                }
-                let (zero, offset) = (simd.splat(0), simd.splat(TOP_BITS));
-                for vector in &mut self.a {
-                    *vector = simd.xor(*vector, offset);
-                }
-                for (excess, panel) in self.excess.iter_mut().zip(self.b.chunks_exact(DEPTH)) {
-                    for vector in panel {
-                        *excess = simd.add(*excess, simd.add_byte_products(zero, offset, *vector));
-                    }
-                }
-                self.sums.add_product::<TILE_ROWS>(
-                    simd,
-                    [&self.a, &self.b],
-                    DEPTH,
-                    #[inline(always)]
-                    |sum, a, b| simd.add_byte_products(sum, a, b),
-                );
-            },
-        );
+        enabled!(self.simd, self.multiply_slab(block, start));
     }
 
-    fn drain_into(&mut self, rows: &mut [&mut [i32]]) {
+    fn add_to(&self, first_row: usize, rows: &mut [&mut [i32]]) {
+        for (values, row) in rows.iter_mut().zip(first_row..) {
+            enabled!(self.simd, self.sums.add_row_to(self.simd, row, 1, values));
+        }
+    }
+
+    fn clear(&mut self) {
+        enabled!(self.simd, self.sums.clear(self.simd));
+    }
+}
+
+impl<S: ByteOperations> ByteMultiplier<S> {
+    #[inline(always)]
+    fn multiply_slab(&mut self, block: &Block, start: usize) {
         let simd = self.simd;
-        simd.enable(
+        let (zero, offset) = (simd.splat(0), simd.splat(TOP_BITS));
+        for (side, panels) in [(Side::B, &mut self.b), (Side::A, &mut self.a)] {
+            block.write_panels(simd, side, start, DEPTH, panels);
+        }
+        for vector in &mut self.a {
+            *vector = simd.xor(*vector, offset);
+        }
+        let [_, of_columns] = &mut self.sums.excess;
+        for (excess, panel) in of_columns.iter_mut().zip(self.b.chunks_exact(DEPTH)) {
+            for vector in panel {
+                *excess = simd.add(*excess, simd.add_byte_products(zero, offset, *vector));
+            }
+        }
+        self.sums.add_product::<TILE_ROWS, 1>(
+            simd,
+            [self.a.as_chunks().0, self.b.as_chunks().0],
+            DEPTH,
             #[inline(always)]
-            || {
-                self.sums.add_to(rows, 0, 1);
-                for row in rows {
-                    for (value, excess) in row.iter_mut().zip(S::words(&self.excess)) {
-                        *value = value.wrapping_sub(*excess as i32);
-                    }
-                }
-                self.sums.clear(simd);
-                self.excess.fill(simd.splat(0));
-            },
+            |sum, [a], [b]| simd.add_byte_products(sum, a, b),
         );
     }
 }

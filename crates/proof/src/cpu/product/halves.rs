@@ -1,13 +1,16 @@
 //! The product where the CPU multiplies int16 and has no exact product of bytes.
 //!
-//! Widening halves what an instruction does, but leaves room to add bytes together before multiplying. That
-//! lets Strassen's scheme skip nearly a quarter of the multiplications.
+//! Widening halves what an instruction does, but leaves room to add bytes together before multiplying, and
+//! two shortcuts use it. Strassen's skips a share of all the work. Winograd's trades half of the remaining
+//! multiplications for additions, which more of a core's units can do:
+//!
+//! (a0 + b1)(a1 + b0) = a0 b0 + a1 b1 + a0 a1 + b0 b1, whose last two terms belong to a row and to a column.
 
 use super::operands::Side;
 use super::strassen::{Recipe, Term, recipes};
 use super::tiles::Sums;
 use super::{Block, BlockSums, Multiplier};
-use crate::cpu::simd::HalfOperations;
+use crate::cpu::simd::{HalfOperations, enabled, prefetch};
 
 /// The words of each row in one part, before widening.
 const PART_DEPTH: usize = 64;
@@ -62,67 +65,108 @@ impl<S: HalfOperations> BlockSums for HalfMultiplier<S> {
     }
 
     fn add_slab(&mut self, block: &Block, start: usize) {
-        let (simd, grid) = (self.simd, self.grid);
-        simd.enable(
-            #[inline(always)]
-            || {
-                for (side, slab) in [Side::A, Side::B].into_iter().zip(&mut self.slabs) {
-                    block.write_panels(simd, side, start, PART_DEPTH * grid, slab);
-                }
-                let [a, b] = &mut self.factors;
-                for (recipe, sums) in &mut self.products {
-                    add_parts(simd, &self.slabs[0], grid, &recipe.a, a);
-                    add_parts(simd, &self.slabs[1], grid, &recipe.b, b);
-                    sums.add_product::<TILE_ROWS>(
-                        simd,
-                        [a.as_flattened(), b.as_flattened()],
-                        2 * PART_DEPTH,
-                        #[inline(always)]
-                        |sum, a, b| simd.add(sum, simd.multiply_halves(a, b)),
-                    );
-                }
-            },
-        );
+        enabled!(self.simd, self.multiply_slab(block, start));
     }
 
-    fn drain_into(&mut self, rows: &mut [&mut [i32]]) {
-        let simd = self.simd;
-        simd.enable(
-            #[inline(always)]
-            || {
-                for (recipe, sums) in &mut self.products {
-                    for term in &recipe.c {
-                        let rows = rows.get_mut(term.row * self.part_rows..).unwrap_or_default();
-                        sums.add_to(rows, term.column * self.part_rows, term.sign);
-                    }
-                    sums.clear(simd);
+    fn add_to(&self, first_row: usize, rows: &mut [&mut [i32]]) {
+        for (recipe, sums) in &self.products {
+            for term in &recipe.c {
+                let (top, left) = (term.row * self.part_rows, term.column * self.part_rows);
+                for row in first_row.max(top)..(first_row + rows.len()).min(top + self.part_rows) {
+                    let values = rows[row - first_row].get_mut(left..).unwrap_or_default();
+                    enabled!(self.simd, sums.add_row_to(self.simd, row - top, term.sign, values));
                 }
-            },
-        );
+            }
+        }
+    }
+
+    fn clear(&mut self) {
+        for (_, sums) in &mut self.products {
+            enabled!(self.simd, sums.clear(self.simd));
+        }
     }
 }
 
-/// Writes the widened sum of a slab's parts.
+impl<S: HalfOperations> HalfMultiplier<S> {
+    #[inline(always)]
+    fn multiply_slab(&mut self, block: &Block, start: usize) {
+        let (simd, grid) = (self.simd, self.grid);
+        for (side, slab) in [Side::A, Side::B].into_iter().zip(&mut self.slabs) {
+            block.write_panels(simd, side, start, PART_DEPTH * grid, slab);
+        }
+        let [a, b] = &mut self.factors;
+        for (recipe, sums) in &mut self.products {
+            add_parts(simd, &self.slabs[0], &recipe.a, a, &mut sums.excess[0]);
+            add_parts(simd, &self.slabs[1], &recipe.b, b, &mut sums.excess[1]);
+            sums.add_product::<TILE_ROWS, 2>(
+                simd,
+                [a, b],
+                PART_DEPTH,
+                #[inline(always)]
+                |sum, a, b| {
+                    simd.add(
+                        sum,
+                        simd.multiply_halves(simd.add_halves(a[0], b[1]), simd.add_halves(a[1], b[0])),
+                    )
+                },
+            );
+        }
+    }
+}
+
+/// Writes the widened sum of a slab's parts to `factor`, and adds Winograd's term for each of its rows to
+/// `excess`.
 #[inline(always)]
 fn add_parts<S: HalfOperations>(
     simd: S,
     slab: &[S::Vector],
-    grid: usize,
     terms: &[Term],
-    sum: &mut [[S::Vector; 2]],
+    factor: &mut [[S::Vector; 2]],
+    excess: &mut [S::Vector],
 ) {
-    let panels = sum.len() / PART_DEPTH;
-    for (panel, sum) in sum.chunks_exact_mut(PART_DEPTH).enumerate() {
-        for (index, term) in terms.iter().enumerate() {
-            let part = &slab[((term.row * panels + panel) * grid + term.column) * PART_DEPTH..][..PART_DEPTH];
-            for (sum, bytes) in sum.iter_mut().zip(part) {
-                let [even, odd] = simd.widen(*bytes);
-                *sum = match (index, term.sign) {
-                    (0, _) => [even, odd],
-                    (_, 1) => [simd.add_halves(sum[0], even), simd.add_halves(sum[1], odd)],
-                    _ => [simd.subtract_halves(sum[0], even), simd.subtract_halves(sum[1], odd)],
+    // Each shape of sum has its own loop, with no branch in it.
+    match (terms.len(), terms.partition_point(|term| term.sign > 0)) {
+        (1, 1) => add_terms::<S, 1, 1>(simd, slab, terms, factor, excess),
+        (2, 1) => add_terms::<S, 2, 1>(simd, slab, terms, factor, excess),
+        (2, 2) => add_terms::<S, 2, 2>(simd, slab, terms, factor, excess),
+        (4, 2) => add_terms::<S, 4, 2>(simd, slab, terms, factor, excess),
+        (4, 4) => add_terms::<S, 4, 4>(simd, slab, terms, factor, excess),
+        _ => unreachable!("a block has room for two levels at most"),
+    }
+}
+
+/// The first `ADDED` terms are added, and the rest subtracted.
+#[inline(always)]
+fn add_terms<S: HalfOperations, const TERMS: usize, const ADDED: usize>(
+    simd: S,
+    slab: &[S::Vector],
+    terms: &[Term],
+    factor: &mut [[S::Vector; 2]],
+    excess: &mut [S::Vector],
+) {
+    let (panels, slab) = (excess.len(), slab.as_chunks::<PART_DEPTH>().0);
+    let terms: [Term; TERMS] = std::array::from_fn(|index| terms[index]);
+    let grid = (slab.len() / panels).isqrt();
+    for (panel, (factor, excess)) in factor.as_chunks_mut::<PART_DEPTH>().0.iter_mut().zip(excess).enumerate()
+    {
+        let parts_of =
+            |panel: usize| terms.map(|term| &slab[(term.row * panels + panel) * grid + term.column]);
+        let (parts, upcoming) = (parts_of(panel), parts_of((panel + 1) % panels));
+        let mut total = *excess;
+        for (index, output) in factor.iter_mut().enumerate() {
+            let mut sum = [simd.splat(0); 2];
+            for (term, part) in parts.iter().enumerate() {
+                prefetch(&upcoming[term][index]);
+                let [even, odd] = simd.widen(part[index]);
+                sum = if term < ADDED {
+                    [simd.add_halves(sum[0], even), simd.add_halves(sum[1], odd)]
+                } else {
+                    [simd.subtract_halves(sum[0], even), simd.subtract_halves(sum[1], odd)]
                 };
             }
+            total = simd.add(total, simd.multiply_halves(sum[0], sum[1]));
+            *output = sum;
         }
+        *excess = total;
     }
 }

@@ -33,7 +33,7 @@ const HALVES: [[&[Term]; 3]; 7] = [
     [&[plus(0, 1), minus(1, 1)], &[plus(0, 1), plus(1, 1)], &[plus(0, 0)]],
 ];
 
-/// The 7^levels products of a grid 2^levels parts wide. The first term of `a` and of `b` is always added.
+/// The 7^levels products of a grid 2^levels parts wide. In each sum, the added terms come first.
 pub fn recipes(levels: u32) -> Vec<Recipe> {
     if levels == 0 {
         return vec![Recipe { a: vec![plus(0, 0)], b: vec![plus(0, 0)], c: vec![plus(0, 0)] }];
@@ -50,5 +50,8 @@ fn nest(outer: &[Term], inner: &[Term]) -> Vec<Term> {
         column: 2 * outer.column + inner.column,
         sign: outer.sign * inner.sign,
     };
-    outer.iter().flat_map(|&outer| inner.iter().map(move |&inner| within(outer, inner))).collect()
+    let mut terms: Vec<_> =
+        outer.iter().flat_map(|&outer| inner.iter().map(move |&inner| within(outer, inner))).collect();
+    terms.sort_by_key(|term| -term.sign);
+    terms
 }

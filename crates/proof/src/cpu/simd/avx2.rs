@@ -2,6 +2,7 @@
 //!
 //! SAFETY, for every intrinsic here: an [`Avx2`] exists only once the CPU is known to have the instructions.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::{HalfOperations, Simd};
@@ -63,8 +64,10 @@ unsafe impl Simd for Avx2 {
 
     #[inline(always)]
     fn rotate_left<const BITS: i32>(self, vector: __m256i) -> __m256i {
-        // The compiler makes a rotation by whole bytes into one shuffle.
         unsafe {
+            if BITS % 8 == 0 {
+                return rotate_bytes(vector, &const { byte_order(BITS as usize / 8) });
+            }
             let wrapped = _mm256_srl_epi32(vector, _mm_cvtsi32_si128(32 - BITS));
             _mm256_or_si256(_mm256_slli_epi32::<BITS>(vector), wrapped)
         }
@@ -114,4 +117,34 @@ impl HalfOperations for Avx2 {
     fn multiply_halves(self, left: __m256i, right: __m256i) -> __m256i {
         unsafe { _mm256_madd_epi16(left, right) }
     }
+}
+
+/// Where each byte comes from when every word turns left by `bytes`.
+const fn byte_order(bytes: usize) -> __m256i {
+    let (mut order, mut place) = ([0_u8; 32], 0);
+    while place < order.len() {
+        order[place] = (place % 16 / 4 * 4 + (place + 4 - bytes) % 4) as u8;
+        place += 1;
+    }
+    // SAFETY: any 32 bytes are a vector.
+    unsafe { std::mem::transmute(order) }
+}
+
+/// In assembly, because the compiler moves a shuffle that it understands up through ChaCha's XORs, and so
+/// makes two of it. The order stays in memory, since ChaCha needs every register.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn rotate_bytes(vector: __m256i, order: &'static __m256i) -> __m256i {
+    let rotated;
+    // SAFETY: it reads only `order`, which never changes.
+    unsafe {
+        asm!(
+            "vpshufb {}, {}, [{}]",
+            lateout(ymm_reg) rotated,
+            in(ymm_reg) vector,
+            in(reg) order,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+    }
+    rotated
 }

@@ -8,11 +8,17 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(test)]
+mod model;
 mod portable;
 
+#[cfg(test)]
+pub use model::Model;
 pub use portable::Portable;
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, avx512::Avx512};
+
+const _: () = assert!(cfg!(target_endian = "little"), "words are loaded and hashed as they lie in memory");
 
 /// The words of a ChaCha or BLAKE3 block.
 pub const BLOCK_WORDS: usize = 16;
@@ -93,6 +99,7 @@ pub unsafe trait Simd: Copy + Send + Sync + 'static {
 }
 
 /// Multiplies bytes, four to a lane.
+#[cfg(any(target_arch = "x86_64", test))]
 pub trait ByteOperations: Simd {
     fn add_byte_products(
         self,

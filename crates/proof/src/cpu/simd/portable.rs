@@ -1,16 +1,17 @@
-//! The operations in plain Rust. Four lanes suit any CPU's vectoriser, and sixteen model AVX-512 in tests.
+//! 128-bit vectors through `wide`: SSE2 or NEON, which need no detection, and plain Rust elsewhere.
 
-use std::array::from_fn;
+use bytemuck::{cast, pod_read_unaligned};
+use wide::{i16x8, i32x4, u32x4};
 
-use super::{ByteOperations, HalfOperations, Simd};
+use super::{HalfOperations, Simd};
 
 #[derive(Clone, Copy)]
-pub struct Portable<const LANES: usize>;
+pub struct Portable;
 
-// SAFETY: the vector is an array of `LANES` words.
-unsafe impl<const LANES: usize> Simd for Portable<LANES> {
-    type Vector = [u32; LANES];
-    const LANES: usize = LANES;
+// SAFETY: the vector is 4 words.
+unsafe impl Simd for Portable {
+    type Vector = u32x4;
+    const LANES: usize = 4;
 
     #[inline(always)]
     fn enable<R>(self, kernel: impl FnOnce() -> R) -> R {
@@ -18,95 +19,66 @@ unsafe impl<const LANES: usize> Simd for Portable<LANES> {
     }
 
     #[inline(always)]
-    fn splat(self, word: u32) -> Self::Vector {
-        [word; LANES]
+    fn splat(self, word: u32) -> u32x4 {
+        u32x4::splat(word)
     }
 
     #[inline(always)]
-    fn load(self, bytes: &[u8]) -> Self::Vector {
-        let words = bytes[..Self::BYTES].as_chunks().0;
-        from_fn(|lane| u32::from_le_bytes(words[lane]))
+    fn load(self, bytes: &[u8]) -> u32x4 {
+        pod_read_unaligned(&bytes[..Self::BYTES])
     }
 
     #[inline(always)]
-    fn store(self, vector: Self::Vector, bytes: &mut [u8]) {
-        bytes[..Self::BYTES].copy_from_slice(vector.map(u32::to_le_bytes).as_flattened());
+    fn store(self, vector: u32x4, bytes: &mut [u8]) {
+        bytes[..Self::BYTES].copy_from_slice(bytemuck::bytes_of(&vector));
     }
 
     #[inline(always)]
-    fn add(self, left: Self::Vector, right: Self::Vector) -> Self::Vector {
-        from_fn(|lane| left[lane].wrapping_add(right[lane]))
+    fn add(self, left: u32x4, right: u32x4) -> u32x4 {
+        left + right
     }
 
     #[inline(always)]
-    fn subtract(self, left: Self::Vector, right: Self::Vector) -> Self::Vector {
-        from_fn(|lane| left[lane].wrapping_sub(right[lane]))
+    fn subtract(self, left: u32x4, right: u32x4) -> u32x4 {
+        left - right
     }
 
     #[inline(always)]
-    fn xor(self, left: Self::Vector, right: Self::Vector) -> Self::Vector {
-        from_fn(|lane| left[lane] ^ right[lane])
+    fn xor(self, left: u32x4, right: u32x4) -> u32x4 {
+        left ^ right
     }
 
     #[inline(always)]
-    fn rotate_left<const BITS: i32>(self, vector: Self::Vector) -> Self::Vector {
-        from_fn(|lane| vector[lane].rotate_left(BITS as u32))
+    fn rotate_left<const BITS: i32>(self, vector: u32x4) -> u32x4 {
+        (vector << BITS) | (vector >> (32 - BITS))
     }
 
     #[inline(always)]
-    fn transpose(self, square: &mut [Self::Vector]) {
-        let transposed: [Self::Vector; LANES] = from_fn(|row| from_fn(|column| square[column][row]));
-        square.copy_from_slice(&transposed);
+    fn transpose(self, square: &mut [u32x4]) {
+        let transposed = i32x4::transpose(cast([square[0], square[1], square[2], square[3]]));
+        square.copy_from_slice(bytemuck::cast_slice(&transposed));
     }
 }
 
-impl<const LANES: usize> ByteOperations for Portable<LANES> {
+impl HalfOperations for Portable {
     #[inline(always)]
-    fn add_byte_products(
-        self,
-        sum: Self::Vector,
-        unsigned: Self::Vector,
-        signed: Self::Vector,
-    ) -> Self::Vector {
-        from_fn(|lane| {
-            let pairs = unsigned[lane].to_le_bytes().into_iter().zip(signed[lane].to_le_bytes());
-            sum[lane].wrapping_add_signed(pairs.map(|(u, s)| i32::from(u) * i32::from(s as i8)).sum())
-        })
-    }
-}
-
-impl<const LANES: usize> HalfOperations for Portable<LANES> {
-    #[inline(always)]
-    fn widen(self, bytes: Self::Vector) -> [Self::Vector; 2] {
-        [each_half(bytes, bytes, |half, _| (half as i8).into()), each_half(bytes, bytes, |half, _| half >> 8)]
+    fn widen(self, bytes: u32x4) -> [u32x4; 2] {
+        let halves: i16x8 = cast(bytes);
+        cast::<[i16x8; 2], _>([(halves << 8_u32) >> 8_u32, halves >> 8_u32])
     }
 
     #[inline(always)]
-    fn add_halves(self, left: Self::Vector, right: Self::Vector) -> Self::Vector {
-        each_half(left, right, i16::wrapping_add)
+    fn add_halves(self, left: u32x4, right: u32x4) -> u32x4 {
+        cast(cast::<_, i16x8>(left) + cast::<_, i16x8>(right))
     }
 
     #[inline(always)]
-    fn subtract_halves(self, left: Self::Vector, right: Self::Vector) -> Self::Vector {
-        each_half(left, right, i16::wrapping_sub)
+    fn subtract_halves(self, left: u32x4, right: u32x4) -> u32x4 {
+        cast(cast::<_, i16x8>(left) - cast::<_, i16x8>(right))
     }
 
     #[inline(always)]
-    fn multiply_halves(self, left: Self::Vector, right: Self::Vector) -> Self::Vector {
-        let [left, right]: [&[i16]; 2] = [bytemuck::cast_slice(&left), bytemuck::cast_slice(&right)];
-        let product = |half: usize| i32::from(left[half]) * i32::from(right[half]);
-        from_fn(|lane| product(2 * lane).wrapping_add(product(2 * lane + 1)) as u32)
+    fn multiply_halves(self, left: u32x4, right: u32x4) -> u32x4 {
+        cast(i16x8::dot(cast(left), cast(right)))
     }
-}
-
-#[inline(always)]
-fn each_half<const LANES: usize>(
-    mut left: [u32; LANES],
-    right: [u32; LANES],
-    operation: impl Fn(i16, i16) -> i16,
-) -> [u32; LANES] {
-    for (left, right) in bytemuck::cast_slice_mut(&mut left).iter_mut().zip(bytemuck::cast_slice(&right)) {
-        *left = operation(*left, *right);
-    }
-    left
 }
