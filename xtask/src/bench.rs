@@ -1,12 +1,16 @@
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
+
+const ONEDNN_VERSION: &str = "3.13.4";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Name {
     /// Compute units and transaction bytes of every instruction.
     Compute,
-    /// The CUDA prover against cuBLAS, and a whole H100-class proof.
+    /// The provers against oneDNN, a plain read and cuBLAS, and the verifier.
     Proof,
 }
 
@@ -14,9 +18,26 @@ pub fn run(shell: &Shell, name: Name) -> Result<()> {
     match name {
         Name::Compute => run_debug_build(shell, "bench-compute"),
         Name::Proof => {
-            Ok(cmd!(shell, "cargo run --locked --release --package ionet-proof --bin bench-proof").run()?)
+            let onednn = install_onednn(shell)
+                .inspect_err(|error| eprintln!("warning: oneDNN is left out: {error:#}"))
+                .ok();
+            let bench = cmd!(shell, "cargo run --locked --release --package ionet-proof --bin bench-proof");
+            Ok(bench.args(onednn).run()?)
         }
     }
+}
+
+/// The path of conda-forge's OpenMP build, which is installed on first use.
+fn install_onednn(shell: &Shell) -> Result<PathBuf> {
+    let folder = PathBuf::from(shell.var("HOME")?).join(format!(".cache/onednn-{ONEDNN_VERSION}"));
+    let library = folder.join(format!("lib/libdnnl{}", std::env::consts::DLL_SUFFIX));
+    if !library.exists() {
+        let package = format!("onednn={ONEDNN_VERSION}=omp_*");
+        cmd!(shell, "micromamba create -y -q -p {folder} -c conda-forge {package}")
+            .run()
+            .context("installing it needs `micromamba` on the PATH")?;
+    }
+    Ok(library)
 }
 
 fn run_debug_build(shell: &Shell, binary: &str) -> Result<()> {
