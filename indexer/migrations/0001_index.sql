@@ -1,11 +1,12 @@
 -- Addresses, hashes, signatures and users' text are bytes, and times are Unix seconds. No amount is an
 -- SQL integer, since a u64 or a u128 does not fit one: a `state` column holds the program's own type in
 -- Borsh, and a lone amount is 8 bytes, big-endian. The other columns repeat what queries filter by.
--- No key crosses programs, because each program's history is read with its own cursor.
 
 CREATE TABLE deployment (
     only_row BIGINT PRIMARY KEY CHECK (only_row = 1),
-    id BYTEA NOT NULL
+    id BYTEA NOT NULL,
+    -- Null until a writer has reached the chain.
+    genesis_hash BYTEA
 );
 
 -- Everything before this slot and time is indexed.
@@ -43,7 +44,7 @@ CREATE TABLE event_subjects (
     PRIMARY KEY (subject, event)
 );
 
--- The last event applied for each account.
+-- The last event applied for each account. A device's, cluster's, lease's or lot's is in its state instead.
 CREATE TABLE sequences (
     account BYTEA PRIMARY KEY,
     sequence BIGINT NOT NULL

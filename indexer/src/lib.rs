@@ -11,45 +11,97 @@ pub mod replies;
 mod view;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use api::openapi;
-use database::Database;
+pub use database::Role;
+use database::{Database, UnknownSchema};
 use ingest::Ingest;
 use ionet_client::{Client, Commitment, Pace};
 use metrics::Metrics;
+use sqlx::query_scalar;
 use tokio::net::TcpListener;
 
-#[derive(Clone, Debug)]
+const SCHEMA_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+/// It is not `Debug`, since the URL may hold a password.
+#[derive(Clone)]
 pub struct Config {
     /// `postgres://USER:PASSWORD@HOST:PORT/NAME`, or `sqlite://PATH`, whose file is created if it is missing.
     pub database_url: String,
     /// How settled a transaction must be before it is indexed. Nothing indexed is ever undone.
     pub commitment: Commitment,
+    pub role: Role,
+}
+
+impl Config {
+    /// A writer's, with every default.
+    pub fn new(database_url: String, commitment: Commitment) -> Self {
+        Self { database_url, commitment, role: Role::Writer }
+    }
 }
 
 pub struct Indexer {
     client: Client,
     database: Database,
+    config: Config,
 }
 
 impl Indexer {
-    /// Opens and migrates the database. One that was made from another network is refused.
+    /// Opens the database, and refuses one that was made from another network or chain.
+    /// A standby returns once it is the writer. A replica asks the chain nothing.
     pub async fn new(client: Client, config: Config) -> Result<Self> {
-        let database = Database::open(&config.database_url, &client.id()).await?;
-        Ok(Self { client: client.with_commitment(config.commitment), database })
+        let database = Database::open_as(config.role, &config.database_url, &client.id()).await?;
+        if config.role != Role::Replica {
+            let genesis_hash = client.checked(client.rpc().get_genesis_hash().await)?;
+            database.require_chain(&genesis_hash.to_bytes()).await?;
+        }
+        Ok(Self { client: client.with_commitment(config.commitment), database, config })
     }
 
-    /// Ingests and serves until `pace` stops.
+    /// Serves, and unless it is a replica ingests, until `pace` stops or another build migrates the database.
     pub async fn run(self, listener: TcpListener, pace: Pace) -> Result<()> {
-        let Self { client, database } = self;
+        let Self { client, database, config } = self;
         let metrics = Arc::new(Metrics::new());
         let mut ingest = Ingest::new(client.clone(), database.clone(), metrics.clone());
         let router = api::router(client, database.clone(), metrics, ingest.fault());
         let serve = axum::serve(listener, router).with_graceful_shutdown(pace.stop_token().cancelled_owned());
-        let read = async move { while pace.step("indexer", ingest.pass()).await {} };
-        let (served, ()) = tokio::join!(serve.into_future(), read);
+        let work = async {
+            if config.role == Role::Replica {
+                while pace.step("indexer", indexed_time(&database)).await {}
+            } else {
+                while pace.step("indexer", ingest.pass()).await {}
+            }
+            // Its downloads end with it, so that none holds the database open.
+            drop(ingest);
+        };
+        let (served, (), guarded) = tokio::join!(serve.into_future(), work, guard_schema(&database, &pace));
         database.close().await;
-        Ok(served?)
+        guarded.and(served.map_err(Into::into))
     }
+}
+
+async fn indexed_time(database: &Database) -> Result<i64> {
+    let time =
+        query_scalar("SELECT chain_time FROM progress").fetch_optional(&mut *database.read().await?).await?;
+    time.context("the writer has not caught up with the chain yet")
+}
+
+/// Stops the indexer once the schema is not its own, since its replies could then be wrong.
+async fn guard_schema(database: &Database, pace: &Pace) -> Result<()> {
+    let watch = async {
+        loop {
+            tokio::time::sleep(SCHEMA_CHECK_INTERVAL).await;
+            match database.require_known_schema().await {
+                Err(error) if error.is::<UnknownSchema>() => return Err(error),
+                // A database that is down is the passes' to report.
+                _ => {}
+            }
+        }
+    };
+    let stop = pace.stop_token();
+    let outcome = stop.run_until_cancelled(watch).await;
+    stop.cancel();
+    outcome.unwrap_or(Ok(()))
 }

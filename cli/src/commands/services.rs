@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use clap::Args;
 use ionet_client::{Commitment, Pace};
+use ionet_indexer::{Config, Role};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -40,23 +41,30 @@ pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
 pub struct Indexer {
     #[arg(long, default_value = "127.0.0.1:7200")]
     listen: SocketAddr,
-    /// [default: sqlite://HOME/index.db]
-    #[arg(long, value_name = "URL")]
+    /// postgres://USER:PASSWORD@HOST:PORT/NAME or sqlite://PATH [default: sqlite://HOME/index.db]
+    #[arg(long, value_name = "URL", env = "IONET_DATABASE", hide_env_values = true)]
     database: Option<String>,
+    /// Only serve the API, from a database that another indexer writes
+    #[arg(long)]
+    read_only: bool,
+    /// If another indexer is the writer, wait and take over when it stops
+    #[arg(long, conflicts_with = "read_only")]
+    standby: bool,
 }
 
 impl Indexer {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let client = context.client().await?;
-        std::fs::create_dir_all(context.home())?;
         let database_url = self
             .database
             .unwrap_or_else(|| format!("sqlite://{}", context.home().join("index.db").display()));
-        let indexer = ionet_indexer::Indexer::new(
-            client,
-            ionet_indexer::Config { database_url, commitment: Commitment::Finalized },
-        )
-        .await?;
+        let role = match (self.read_only, self.standby) {
+            (true, _) => Role::Replica,
+            (_, true) => Role::Standby,
+            _ => Role::Writer,
+        };
+        let config = Config { role, ..Config::new(database_url, Commitment::Finalized) };
+        let indexer = ionet_indexer::Indexer::new(client, config).await?;
         let listener = listen(self.listen).await?;
         tracing::info!("the API and the explorer are at http://{}", listener.local_addr()?);
         let interval = if context.is_local()? { LOCAL_INTERVAL } else { INTERVAL };

@@ -92,7 +92,7 @@ impl LocalNetwork {
         let database_url = format!("sqlite://{}", state.join("index.db").display());
         let indexer = ionet_indexer::Indexer::new(
             client,
-            ionet_indexer::Config { database_url, commitment: Commitment::Confirmed },
+            ionet_indexer::Config::new(database_url, Commitment::Confirmed),
         )
         .await?;
 

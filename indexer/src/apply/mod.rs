@@ -1,16 +1,33 @@
 //! Applying events to the database.
+//!
+//! The rows that a batch touches are read at once, changed in memory and written back at once.
+//! Governance, roots and slash cases are rare, so each of those is a statement of its own.
 
+mod accounts;
 mod batch;
+mod derived;
+mod log;
 mod market;
 mod rewards;
+mod seed;
 mod staking;
+mod tables;
+mod tracked;
 
-use anyhow::{Result, bail};
+use std::collections::HashSet;
+
+pub use accounts::Accounts;
+use accounts::Wanted;
+use anyhow::{Result, bail, ensure};
 pub use batch::{Batch, Located, Progress, cursor, programs};
+use derived::Derived;
 use ionet_client::Signature;
 use ionet_client::events::Event;
 use ionet_client::staking::state::Stamp;
-use sqlx::{query, query_scalar};
+use log::Log;
+pub use seed::{Seed, seed};
+pub use tables::{ClaimantRow, ClusterRow, DeviceRow, LeaseRow};
+pub use tracked::{Change, Stored, Tracked};
 
 use crate::database::{Connection, Raw};
 
@@ -30,86 +47,86 @@ pub struct Gap {
 /// Writes a batch, and returns the names of its events that were not repeats.
 /// After an error, which may be a [`Gap`], the transaction must be dropped.
 pub async fn apply(db: &mut Connection, batch: &Batch) -> Result<Vec<&'static str>> {
-    let mut id: i64 = query_scalar("SELECT COALESCE(MAX(id), 0) FROM events").fetch_one(&mut *db).await?;
-    let mut applied = Vec::new();
-    for located in &batch.events {
-        if log(db, located, id + 1).await? {
-            id += 1;
-            advance(db, located.event.stamp(), located.signature).await?;
-            change(db, &located.event, located.signature, id).await?;
-            applied.push(located.event.name());
-        }
-    }
+    let applied = if batch.events.is_empty() { Vec::new() } else { apply_events(db, &batch.events).await? };
     batch.write_marks(db).await?;
     Ok(applied)
 }
 
-/// Returns false for a repeat. The sequence number cannot tell one, since a lot's starts again.
-async fn log(db: &mut Connection, located: &Located, id: i64) -> Result<bool> {
-    let stamp = located.event.stamp();
-    let inserted = query(
-        "INSERT INTO events (id, slot, signature, ordinal, happened_at, name, account, sequence, body)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING",
-    )
-    .bind(id)
-    .bind(i64::try_from(located.slot)?)
-    .bind(Raw(located.signature))
-    .bind(i64::from(located.ordinal))
-    .bind(stamp.time)
-    .bind(located.event.name())
-    .bind(Raw(stamp.account))
-    .bind(i64::try_from(stamp.sequence)?)
-    .bind(located.event.body());
-    let is_new = inserted.execute(&mut *db).await?.rows_affected() == 1;
-    if is_new {
-        let subject = query("INSERT INTO event_subjects (subject, event) VALUES ($1, $2)");
-        subject.bind(Raw(stamp.account)).bind(id).execute(db).await?;
+async fn apply_events(db: &mut Connection, events: &[Located]) -> Result<Vec<&'static str>> {
+    let mut wanted = Wanted::default();
+    events.iter().for_each(|located| wanted.add(&located.event));
+    let mut accounts = Accounts::load(db, wanted).await?;
+    let mut seen = already_logged(db, events, &accounts).await?;
+    let (mut log, mut derived, mut applied) = (Log::open(db).await?, Derived::default(), Vec::new());
+    for located in events {
+        let Located { signature, ordinal, ref event, .. } = *located;
+        if !seen.insert((signature, ordinal.into())) {
+            continue;
+        }
+        let (stamp, expected) = (event.stamp(), accounts.sequence(event).saturating_add(1));
+        ensure!(stamp.sequence == expected, Gap { stamp, expected, signature });
+        derived.before(event, &accounts)?;
+        accounts.count(event);
+        change(db, &mut accounts, event, signature).await?;
+        derived.after(event, &accounts)?;
+        log.add(located, &accounts)?;
+        applied.push(event.name());
     }
-    Ok(is_new)
+    log.write(db).await?;
+    accounts.write(db).await?;
+    derived.write(db, &accounts).await?;
+    Ok(applied)
 }
 
-/// Requires the event to be its account's next.
-async fn advance(db: &mut Connection, stamp: Stamp, signature: Signature) -> Result<()> {
-    let next: i64 = query_scalar(
-        "INSERT INTO sequences (account, sequence) VALUES ($1, 1)
-         ON CONFLICT (account) DO UPDATE SET sequence = sequences.sequence + 1 RETURNING sequence",
-    )
-    .bind(Raw(stamp.account))
-    .fetch_one(db)
-    .await?;
-    match u64::try_from(next)? {
-        expected if expected == stamp.sequence => Ok(()),
-        expected => Err(Gap { stamp, expected, signature }.into()),
-    }
+/// An event that is past its account's count is new, unless it is a lot's, whose count starts again.
+/// Only the others are looked up.
+async fn already_logged(
+    db: &mut Connection,
+    events: &[Located],
+    accounts: &Accounts,
+) -> Result<HashSet<(Signature, i64)>> {
+    let doubtful = events.iter().filter(|Located { event, .. }| {
+        matches!(event, Event::LotChanged(_)) || event.stamp().sequence <= accounts.sequence(event)
+    });
+    let signatures = Vec::from_iter(doubtful.map(|located| located.signature).collect::<HashSet<_>>());
+    let logged: Vec<(Raw<Signature>, i64)> =
+        db.fetch_among("SELECT signature, ordinal FROM events WHERE signature", &signatures).await?;
+    Ok(logged.into_iter().map(|(Raw(signature), ordinal)| (signature, ordinal)).collect())
 }
 
-async fn change(db: &mut Connection, event: &Event, signature: Signature, id: i64) -> Result<()> {
+async fn change(
+    db: &mut Connection,
+    accounts: &mut Accounts,
+    event: &Event,
+    signature: Signature,
+) -> Result<()> {
     match event {
-        Event::NetworkChanged(event) => staking::network_changed(db, event).await,
-        Event::ClassChanged(event) => staking::class_changed(db, event).await,
-        Event::DeviceRegistered(event) => staking::device_registered(db, event).await,
-        Event::DeviceUpdated(event) => staking::device_updated(db, event).await,
-        Event::DeviceRetired(event) => staking::device_retired(db, event).await,
-        Event::DeviceClosed(event) => staking::device_closed(db, event).await,
-        Event::StakeChanged(event) => staking::stake_changed(db, event).await,
-        Event::PoolFunded(event) => staking::pool_funded(db, event).await,
-        Event::SlashOpened(event) => staking::slash_opened(db, event).await,
-        Event::SlashDismissed(event) => staking::slash_dismissed(db, event).await,
-        Event::SlashExecuted(event) => staking::slash_executed(db, event).await,
+        Event::NetworkChanged(event) => staking::network_changed(db, event).await?,
+        Event::ClassChanged(event) => staking::class_changed(db, event).await?,
+        Event::DeviceRegistered(event) => accounts.device_registered(event),
+        Event::DeviceUpdated(event) => accounts.device_updated(event)?,
+        Event::DeviceRetired(event) => accounts.device_retired(event)?,
+        Event::DeviceClosed(event) => accounts.device_closed(event)?,
+        Event::StakeChanged(event) => accounts.stake_changed(event)?,
+        Event::PoolFunded(event) => accounts.pool_funded(event)?,
+        Event::SlashOpened(event) => accounts.slash_opened(db, event).await?,
+        Event::SlashDismissed(event) => accounts.slash_dismissed(db, event).await?,
+        Event::SlashExecuted(event) => accounts.slash_executed(db, event).await?,
         // Its vault's address is derived, so the log of events is all that it changes.
-        Event::DistributorCreated(_) => Ok(()),
-        Event::RootPosted(event) => rewards::root_posted(db, event, signature).await,
-        Event::RootVetoed(event) => rewards::root_vetoed(db, event).await,
-        Event::PayoutChanged(event) => rewards::payout_changed(db, event).await,
-        Event::RewardClaimed(event) => rewards::reward_claimed(db, event).await,
-        Event::TokenChanged(event) => market::token_changed(db, event).await,
-        Event::ListingChanged(event) => market::listing_changed(db, event).await,
-        Event::ListingClosed(event) => market::listing_closed(db, event).await,
-        Event::ClusterOpened(event) => market::cluster_opened(db, event, signature).await,
-        Event::ClusterChanged(event) => market::cluster_changed(db, event).await,
-        Event::LeaseReserved(event) => market::lease_reserved(db, event).await,
-        Event::LeaseChanged(event) => market::lease_changed(db, event, signature, id).await,
-        Event::LotChanged(event) => market::lot_changed(db, event).await,
+        Event::DistributorCreated(_) => {}
+        Event::RootPosted(event) => rewards::root_posted(db, event, signature).await?,
+        Event::RootVetoed(event) => rewards::root_vetoed(db, event).await?,
+        Event::PayoutChanged(event) => accounts.payout_changed(event),
+        Event::RewardClaimed(event) => accounts.claimants.edit(event.wallet)?.claimed = event.claimed,
+        Event::TokenChanged(event) => market::token_changed(db, event).await?,
+        Event::ListingChanged(event) => accounts.listings.set(event.device, (**event).clone()),
+        Event::ListingClosed(event) => accounts.listings.remove(event.device),
+        Event::ClusterOpened(event) => accounts.cluster_opened(event, signature),
+        Event::ClusterChanged(event) => accounts.cluster_changed(event)?,
+        Event::LeaseReserved(event) => accounts.lease_reserved(event),
+        Event::LeaseChanged(event) => accounts.lease_changed(event)?,
+        Event::LotChanged(event) => accounts.lot_changed(event),
         other => bail!("this indexer cannot apply the event {}; upgrade ionet", other.name()),
     }
+    Ok(())
 }

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use ionet_client::Signature;
-use ionet_client::events::{PayoutChanged, RewardClaimed, RootPosted, RootVetoed};
+use ionet_client::events::{PayoutChanged, RootPosted, RootVetoed};
 use sqlx::query;
 
-use crate::database::{Amount, Connection, Raw, Total, pack};
+use super::{Accounts, ClaimantRow};
+use crate::database::{Connection, Raw, pack};
 
 pub async fn root_posted(db: &mut Connection, event: &RootPosted, signature: Signature) -> Result<()> {
     query("INSERT INTO epochs (sequence, hour, signature, state) VALUES ($1, $2, $3, $4)")
@@ -30,24 +31,9 @@ pub async fn root_vetoed(db: &mut Connection, event: &RootVetoed) -> Result<()> 
     Ok(())
 }
 
-pub async fn payout_changed(db: &mut Connection, event: &PayoutChanged) -> Result<()> {
-    query(
-        "INSERT INTO claimants (wallet, destination, claimed) VALUES ($1, $2, $3)
-         ON CONFLICT (wallet) DO UPDATE SET destination = $2",
-    )
-    .bind(Raw(event.wallet))
-    .bind(Raw(event.destination))
-    .bind(Amount(0))
-    .execute(db)
-    .await?;
-    Ok(())
-}
-
-pub async fn reward_claimed(db: &mut Connection, event: &RewardClaimed) -> Result<()> {
-    query("UPDATE claimants SET claimed = $2 WHERE wallet = $1")
-        .bind(Raw(event.wallet))
-        .bind(Amount(event.claimed))
-        .execute(&mut *db)
-        .await?;
-    Total::Claimed.add(db, event.amount).await
+impl Accounts {
+    pub(super) fn payout_changed(&mut self, event: &PayoutChanged) {
+        let claimed = self.claimants.get(&event.wallet).map_or(0, |claimant| claimant.claimed);
+        self.claimants.set(event.wallet, ClaimantRow { destination: event.destination, claimed });
+    }
 }

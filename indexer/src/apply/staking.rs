@@ -1,13 +1,13 @@
-//! The staking program's events. A device is stored as the program's own account, less the few
-//! fields that no event carries, so that the program's methods work on it.
+//! The staking program's events.
 
 use anyhow::Result;
 use ionet_client::Pubkey;
 use ionet_client::events::*;
-use ionet_client::staking::state::{ACCOUNT_VERSION, Device, DeviceStake, Stamp};
-use sqlx::{query, query_scalar};
+use ionet_client::staking::state::{ACCOUNT_VERSION, Device, DeviceStake, SlashCase, Stamp};
+use sqlx::query;
 
-use crate::database::{Amount, Connection, Packed, Raw, Total, pack};
+use super::{Accounts, DeviceRow};
+use crate::database::{Amount, Connection, Raw, pack};
 use crate::replies::kind_name;
 
 pub async fn network_changed(db: &mut Connection, event: &NetworkChanged) -> Result<()> {
@@ -33,114 +33,102 @@ pub async fn class_changed(db: &mut Connection, event: &ClassChanged) -> Result<
     Ok(())
 }
 
-pub async fn device_registered(db: &mut Connection, event: &DeviceRegistered) -> Result<()> {
-    let DeviceRegistered { stamp, owner, worker, class, vault, processors, share, place, name } =
-        event.clone();
-    let device = Device {
-        version: ACCOUNT_VERSION,
-        owner,
-        worker,
-        class,
-        vault,
-        rent_payer: Pubkey::default(),
-        vault_bump: 0,
-        processors,
-        sequence: stamp.sequence,
-        registered_at: stamp.time,
-        retired_at: 0,
-        cooled_at: 0,
-        next_case_at: 0,
-        positions: 0,
-        share,
-        stake: DeviceStake::default(),
-        reserved: [0; _],
-        case: None,
-        place,
-        name,
-    };
-    query(
-        "INSERT INTO devices (address, owner, class, processors, country, registered_at, state)
-         VALUES ($1, $2, $3, $4, $5, $6, $7)",
-    )
-    .bind(Raw(stamp.account))
-    .bind(Raw(owner))
-    .bind(Raw(class))
-    .bind(i64::from(processors))
-    .bind(device.place.country)
-    .bind(stamp.time)
-    .bind(pack(&device))
-    .execute(db)
-    .await?;
-    Ok(())
-}
+impl Accounts {
+    pub(super) fn device_registered(&mut self, event: &DeviceRegistered) {
+        let DeviceRegistered { stamp, owner, worker, class, vault, processors, share, place, name } =
+            event.clone();
+        let state = Device {
+            version: ACCOUNT_VERSION,
+            owner,
+            worker,
+            class,
+            vault,
+            rent_payer: Pubkey::default(),
+            vault_bump: 0,
+            processors,
+            sequence: stamp.sequence,
+            registered_at: stamp.time,
+            retired_at: 0,
+            cooled_at: 0,
+            next_case_at: 0,
+            positions: 0,
+            share,
+            stake: DeviceStake::default(),
+            reserved: [0; _],
+            case: None,
+            place,
+            name,
+        };
+        self.devices.set(stamp.account, DeviceRow { state, closed_at: None });
+    }
 
-pub async fn device_updated(db: &mut Connection, event: &DeviceUpdated) -> Result<()> {
-    change_device(db, event.stamp, |device| {
+    pub(super) fn device_updated(&mut self, event: &DeviceUpdated) -> Result<()> {
+        let device = self.stamped_device(event.stamp)?;
         (device.worker, device.share, device.place) = (event.worker, event.share, event.place.clone());
-    })
-    .await
-}
+        Ok(())
+    }
 
-pub async fn device_retired(db: &mut Connection, event: &DeviceRetired) -> Result<()> {
-    change_device(db, event.stamp, |device| {
+    pub(super) fn device_retired(&mut self, event: &DeviceRetired) -> Result<()> {
+        let device = self.stamped_device(event.stamp)?;
         (device.retired_at, device.cooled_at) = (event.stamp.time, event.cooled_at);
-    })
-    .await
+        Ok(())
+    }
+
+    pub(super) fn device_closed(&mut self, event: &DeviceClosed) -> Result<()> {
+        self.stamped_device(event.stamp)?.stake = DeviceStake::default();
+        self.devices.edit(event.stamp.account)?.closed_at = Some(event.stamp.time);
+        Ok(())
+    }
+
+    pub(super) fn stake_changed(&mut self, event: &StakeChanged) -> Result<()> {
+        self.stamped_device(event.stamp)?.stake = event.stake;
+        let closes = event.action == StakeAction::Withdrawn && event.holding.is_empty();
+        self.positions.insert((event.stamp.account, event.holder), (!closes).then_some(event.holding));
+        Ok(())
+    }
+
+    pub(super) fn pool_funded(&mut self, event: &PoolFunded) -> Result<()> {
+        self.stamped_device(event.stamp)?.stake = event.stake;
+        Ok(())
+    }
+
+    pub(super) async fn slash_opened(&mut self, db: &mut Connection, event: &SlashOpened) -> Result<()> {
+        self.stamped_device(event.stamp)?.case = Some(event.case);
+        open_case(db, event.stamp, &event.case).await
+    }
+
+    pub(super) async fn slash_dismissed(
+        &mut self,
+        db: &mut Connection,
+        event: &SlashDismissed,
+    ) -> Result<()> {
+        self.stamped_device(event.stamp)?.case = None;
+        end_case(db, event.stamp, None).await
+    }
+
+    pub(super) async fn slash_executed(&mut self, db: &mut Connection, event: &SlashExecuted) -> Result<()> {
+        let device = self.stamped_device(event.stamp)?;
+        (device.case, device.stake) = (None, event.stake);
+        end_case(db, event.stamp, Some(event.burned)).await
+    }
+
+    /// The device that stamped an event, with that event counted.
+    fn stamped_device(&mut self, stamp: Stamp) -> Result<&mut Device> {
+        let device = &mut self.devices.edit(stamp.account)?.state;
+        device.sequence = stamp.sequence;
+        Ok(device)
+    }
 }
 
-pub async fn device_closed(db: &mut Connection, event: &DeviceClosed) -> Result<()> {
-    change_device(db, event.stamp, |device| device.stake = DeviceStake::default()).await?;
-    query("UPDATE devices SET closed_at = $2 WHERE address = $1")
-        .bind(Raw(event.stamp.account))
-        .bind(event.stamp.time)
-        .execute(&mut *db)
-        .await?;
-    Total::Burned.add(db, event.burned).await
-}
-
-pub async fn stake_changed(db: &mut Connection, event: &StakeChanged) -> Result<()> {
-    change_device(db, event.stamp, |device| device.stake = event.stake).await?;
-    let (device, holder) = (Raw(event.stamp.account), Raw(event.holder));
-    let write = if event.action == StakeAction::Withdrawn && event.holding.is_empty() {
-        query("DELETE FROM positions WHERE device = $1 AND holder = $2").bind(device).bind(holder)
-    } else {
-        query(
-            "INSERT INTO positions (device, holder, state) VALUES ($1, $2, $3)
-             ON CONFLICT (device, holder) DO UPDATE SET state = $3",
-        )
-        .bind(device)
-        .bind(holder)
-        .bind(pack(&event.holding))
-    };
-    write.execute(db).await?;
-    Ok(())
-}
-
-pub async fn pool_funded(db: &mut Connection, event: &PoolFunded) -> Result<()> {
-    change_device(db, event.stamp, |device| device.stake = event.stake).await
-}
-
-pub async fn slash_opened(db: &mut Connection, event: &SlashOpened) -> Result<()> {
-    change_device(db, event.stamp, |device| device.case = Some(event.case)).await?;
+pub async fn open_case(db: &mut Connection, stamp: Stamp, case: &SlashCase) -> Result<()> {
     query("INSERT INTO slashes (device, sequence, opened_at, state) VALUES ($1, $2, $3, $4)")
-        .bind(Raw(event.stamp.account))
-        .bind(i64::try_from(event.stamp.sequence)?)
-        .bind(event.stamp.time)
-        .bind(pack(&event.case))
+        .bind(Raw(stamp.account))
+        .bind(i64::try_from(stamp.sequence)?)
+        .bind(stamp.time)
+        .bind(pack(case))
         .execute(db)
         .await?;
     Ok(())
-}
-
-pub async fn slash_dismissed(db: &mut Connection, event: &SlashDismissed) -> Result<()> {
-    change_device(db, event.stamp, |device| device.case = None).await?;
-    end_case(db, event.stamp, None).await
-}
-
-pub async fn slash_executed(db: &mut Connection, event: &SlashExecuted) -> Result<()> {
-    change_device(db, event.stamp, |device| (device.case, device.stake) = (None, event.stake)).await?;
-    end_case(db, event.stamp, Some(event.burned)).await?;
-    Total::Burned.add(db, event.burned).await
 }
 
 async fn end_case(db: &mut Connection, stamp: Stamp, burned: Option<u64>) -> Result<()> {
@@ -151,21 +139,4 @@ async fn end_case(db: &mut Connection, stamp: Stamp, burned: Option<u64>) -> Res
         .execute(db)
         .await?;
     Ok(())
-}
-
-async fn change_device(db: &mut Connection, stamp: Stamp, change: impl FnOnce(&mut Device)) -> Result<()> {
-    let stored = query_scalar("SELECT state FROM devices WHERE address = $1").bind(Raw(stamp.account));
-    let Packed(mut device): Packed<Device> = stored.fetch_one(&mut *db).await?;
-    let staked_before = device.stake.total()?;
-    change(&mut device);
-    device.sequence = stamp.sequence;
-    query("UPDATE devices SET country = $2, retired_at = $3, state = $4 WHERE address = $1")
-        .bind(Raw(stamp.account))
-        .bind(device.place.country)
-        .bind(device.is_retired().then_some(device.retired_at))
-        .bind(pack(&device))
-        .execute(&mut *db)
-        .await?;
-    let staked = device.stake.total()?;
-    Total::Staked.replace_part(db, staked_before, staked).await
 }

@@ -15,6 +15,16 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0001_index.sql"),
 ];
 
+#[derive(Debug, thiserror::Error)]
+pub enum UnknownSchema {
+    #[error("the database's schema is newer than this program's; upgrade ionet")]
+    Newer,
+    #[error("the database's schema is missing or older than this program's; start this build's writer first")]
+    Older,
+    #[error("the database's schema is from another build of ionet; delete it or name another")]
+    Foreign,
+}
+
 fn statements(file: &str, engine: Engine) -> String {
     let (mut sql, mut applies) = (String::new(), true);
     for line in file.lines().map(str::trim) {
@@ -41,12 +51,26 @@ async fn pending(db: &mut Connection) -> Result<Vec<(i64, String)>> {
     let ran: Vec<[u8; 32]> =
         query_scalar("SELECT hash FROM migrations ORDER BY version").fetch_all(&mut *db).await?;
     let mut known: Vec<_> = (1..).zip(MIGRATIONS.iter().map(|file| statements(file, db.engine()))).collect();
-    ensure!(ran.len() <= known.len(), "its schema is newer than this program's; upgrade ionet");
-    ensure!(
-        ran.iter().zip(&known).all(|(ran, (_, sql))| *ran == hash(sql)),
-        "its schema is from another build of ionet; delete it or name another"
-    );
+    ensure!(ran.iter().zip(&known).all(|(ran, (_, sql))| *ran == hash(sql)), UnknownSchema::Foreign);
+    ensure!(ran.len() <= known.len(), UnknownSchema::Newer);
     Ok(known.split_off(ran.len()))
+}
+
+pub async fn require_current(db: &mut Connection) -> Result<()> {
+    let ledgers = match db.engine() {
+        Engine::Postgres => "SELECT COUNT(to_regclass('migrations'))",
+        Engine::Sqlite => "SELECT COUNT(*) FROM sqlite_schema WHERE name = 'migrations'",
+    };
+    let ledgers: i64 = query_scalar(ledgers).fetch_one(&mut *db).await?;
+    ensure!(ledgers == 1 && pending(db).await?.is_empty(), UnknownSchema::Older);
+    Ok(())
+}
+
+/// Cheap enough for every write.
+pub async fn require_no_newer(db: &mut Connection) -> Result<()> {
+    let ran: i64 = query_scalar("SELECT COUNT(*) FROM migrations").fetch_one(db).await?;
+    ensure!(usize::try_from(ran)? <= MIGRATIONS.len(), UnknownSchema::Newer);
+    Ok(())
 }
 
 pub async fn run(db: &mut Connection) -> Result<()> {

@@ -15,7 +15,7 @@ use super::location::Location;
 
 const READERS: u32 = 8;
 /// How long to wait for a free connection, or for a server that is down.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(5);
 /// The advisory lock's key, which is "ionet" in ASCII.
 const WRITER_LOCK: i64 = 0x69_6f_6e_65_74;
 const WRITER_SETTINGS: [(&str, &str); 5] = [
@@ -29,7 +29,7 @@ const WRITER_SETTINGS: [(&str, &str); 5] = [
 ];
 
 #[derive(Debug, thiserror::Error)]
-#[error("another indexer is writing to this database")]
+#[error("another indexer is the writer; there can be only one")]
 pub struct OtherWriter;
 
 pub enum Pools {

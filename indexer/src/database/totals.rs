@@ -28,10 +28,6 @@ impl Total {
         Ok(amount.fetch_optional(db).await?.map_or(0, |Amount(amount)| amount))
     }
 
-    pub async fn add(self, db: &mut Connection, amount: u64) -> Result<()> {
-        self.replace_part(db, 0, amount).await
-    }
-
     /// Follows one of the sum's parts from `old` to `new`.
     pub async fn replace_part(self, db: &mut Connection, old: u64, new: u64) -> Result<()> {
         let amount = self.read(db).await?.minus(old)?.plus(new)?;

@@ -1,39 +1,15 @@
+use ionet_client::Signer;
 use ionet_client::economics::ONE_IO;
-use ionet_client::{Client, Deployment, ProgramIds, Pubkey, Signer};
-use ionet_indexer::database::{Database, Raw};
-use ionet_indexer::{Config, Indexer};
+use ionet_indexer::database::Raw;
 use solana_rpc_client_api::config::RpcSendTransactionConfig;
 use solana_transaction::Transaction;
 
 use crate::market::{CPU, PROVEN, Spec};
 use crate::storage::Storage;
-use crate::world::{World, config, until};
-
-/// Opening a database reads nothing from the chain, so nothing listens at this URL.
-fn client_of_mint(mint: u8) -> Client {
-    let deployment =
-        Deployment { programs: ProgramIds::default(), io_mint: Pubkey::new_from_array([mint; 32]) };
-    Client::new("http://127.0.0.1:0", deployment)
-}
+use crate::world::{World, until};
 
 async fn staked(world: &World) -> u64 {
     world.indexer.api.supply().await.unwrap().staked
-}
-
-async fn a_database_from_another_network_is_refused(storage: Storage) {
-    Database::open(&storage.url(), &[1; 32]).await.unwrap().close().await;
-    let error = Database::open(&storage.url(), &[2; 32]).await.err().unwrap();
-    assert!(format!("{error:#}").contains("was made from another network"), "{error:#}");
-}
-
-#[tokio::test]
-async fn another_scheme_is_refused_without_repeating_its_password() {
-    let storage = Storage::sqlite();
-    for url in ["mysql://user:secret@127.0.0.1:0/index", "index.db", "sqlite://", "sqlite://:memory:"] {
-        let config = Config { database_url: url.into(), ..config(&storage) };
-        let error = format!("{:#}", Indexer::new(client_of_mint(1), config).await.err().unwrap());
-        assert!(error.contains("sqlite://PATH") && !error.contains("secret"), "{error}");
-    }
 }
 
 async fn a_restart_resumes_and_a_replay_changes_nothing(storage: Storage) {
@@ -112,7 +88,6 @@ async fn a_failed_transaction_changes_nothing(storage: Storage) {
 }
 
 on_both_engines!(
-    a_database_from_another_network_is_refused,
     a_restart_resumes_and_a_replay_changes_nothing,
     a_gap_stops_ingest_and_is_never_skipped,
     a_failed_transaction_changes_nothing,

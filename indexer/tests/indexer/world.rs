@@ -45,19 +45,23 @@ pub struct Running {
     pub url: String,
     pub api: Api,
     pub pace: Pace,
-    task: JoinHandle<anyhow::Result<()>>,
+    pub task: JoinHandle<anyhow::Result<()>>,
 }
 
 impl Running {
     pub async fn start(client: &Client, storage: &Storage) -> Self {
-        let indexer = Indexer::new(client.clone(), config(storage)).await.unwrap();
+        Self::with(client, config(storage)).await
+    }
+
+    pub async fn with(client: &Client, config: Config) -> Self {
+        let indexer = Indexer::new(client.clone(), config).await.unwrap();
         let ((listener, url), pace) = (listen().await, Pace::new(INTERVAL, CancellationToken::new()));
         Self { api: Api::new(&url), url, task: tokio::spawn(indexer.run(listener, pace.clone())), pace }
     }
 }
 
 pub fn config(storage: &Storage) -> Config {
-    Config { database_url: storage.url(), commitment: Commitment::Confirmed }
+    Config::new(storage.url(), Commitment::Confirmed)
 }
 
 pub fn io(amount: u64) -> String {

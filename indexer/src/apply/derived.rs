@@ -1,0 +1,71 @@
+//! What is kept beside the accounts, so that no reply has to scan them.
+//!
+//! None of it may depend on where a batch begins or ends. A sum over accounts follows their
+//! `changes()`, which also counts the accounts that are seeded. Anything dated follows the events.
+
+use anyhow::Result;
+use ionet_client::economics::Checked;
+use ionet_client::events::{ClusterAction, Event, LotAction};
+use ionet_client::market::state::LotKind;
+
+use super::log::receipts;
+use super::{Accounts, Change};
+use crate::database::{Connection, Total};
+
+#[derive(Default)]
+pub struct Derived {
+    burned: u64,
+    inferences: u64,
+}
+
+impl Derived {
+    /// Sees each new event, with the accounts as it finds them.
+    pub fn before(&mut self, _event: &Event, _accounts: &Accounts) -> Result<()> {
+        Ok(())
+    }
+
+    /// Sees each new event, with the accounts as it leaves them.
+    pub fn after(&mut self, event: &Event, _accounts: &Accounts) -> Result<()> {
+        self.burned = self.burned.plus(burned(event))?;
+        self.inferences =
+            self.inferences.plus(receipts(event).map_or(0, |receipts| receipts.count.into()))?;
+        Ok(())
+    }
+
+    /// Runs once the accounts have been written, in the same transaction.
+    pub async fn write(self, db: &mut Connection, accounts: &Accounts) -> Result<()> {
+        let staked = sums(accounts.devices.changes(), |device| Ok(device.state.stake.total()?))?;
+        let claimed = sums(accounts.claimants.changes(), |claimant| Ok(claimant.claimed))?;
+        for (total, (before, after)) in [
+            (Total::Staked, staked),
+            (Total::Claimed, claimed),
+            (Total::Burned, (0, self.burned)),
+            (Total::Inferences, (0, self.inferences)),
+        ] {
+            if before != after {
+                total.replace_part(db, before, after).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn burned(event: &Event) -> u64 {
+    match event {
+        Event::DeviceClosed(event) => event.burned,
+        Event::SlashExecuted(event) => event.burned,
+        Event::ClusterChanged(event) if event.action == ClusterAction::Burned => event.amount,
+        Event::LotChanged(event) => match (event.kind, event.action) {
+            (LotKind::Fees, LotAction::Sold { io, .. }) => io,
+            _ => 0,
+        },
+        _ => 0,
+    }
+}
+
+/// What the changed rows added up to before the batch, and after it.
+fn sums<T>(changes: Vec<Change<T>>, amount: impl Fn(&T) -> Result<u64>) -> Result<(u64, u64)> {
+    changes.into_iter().try_fold((0_u64, 0_u64), |(old, new), Change { before, after, .. }| {
+        Ok((old.plus(before.map_or(Ok(0), &amount)?)?, new.plus(after.map_or(Ok(0), &amount)?)?))
+    })
+}
