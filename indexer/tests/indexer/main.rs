@@ -3,6 +3,8 @@
 #[macro_use]
 mod storage;
 
+mod apply;
+mod database;
 mod devices;
 mod epochs;
 mod generated;
@@ -11,5 +13,7 @@ mod ingest;
 mod market;
 mod offers;
 mod reconciliation;
+mod recording;
 mod rentals;
+mod replicas;
 mod world;

@@ -63,6 +63,13 @@ impl Storage {
         }
     }
 
+    /// Crashes PostgreSQL and starts it again. SQLite has no server.
+    pub fn restart(&mut self) {
+        if let Self::Postgres(server) = self {
+            server.restart().unwrap();
+        }
+    }
+
     /// A connection that the indexer knows nothing of.
     pub async fn connect(&self) -> AnyConnection {
         sqlx::any::install_default_drivers();

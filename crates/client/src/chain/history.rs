@@ -137,6 +137,13 @@ impl Client {
         self.decode(signature, self.fetch_transaction(signature).await?)
     }
 
+    /// As [`Self::transaction`], from the result of a `getTransaction` that was made elsewhere.
+    pub fn decode_transaction(&self, signature: Signature, result: serde_json::Value) -> Result<Transaction> {
+        let fetched =
+            serde_json::from_value(result).map_err(|_| ClientError::TransactionUnavailable(signature))?;
+        self.decode(signature, fetched)
+    }
+
     /// The events of a transaction that has just been confirmed.
     pub async fn events_of(&self, signature: Signature) -> Result<Vec<Event>> {
         Ok(self.decode(signature, self.fetch_confirmed(signature).await?)?.events)
@@ -175,7 +182,7 @@ impl Client {
         for inner in groups.iter().flat_map(|group| &group.instructions) {
             let program =
                 keys.get(inner.program_id_index).and_then(|key| key.parse().ok()).ok_or_else(incomplete)?;
-            let data = bs58::decode(&inner.data).into_vec().map_err(|_| incomplete())?;
+            let data = super::base58::decode(&inner.data).ok_or_else(incomplete)?;
             events.extend(Event::decode(&self.programs, &program, &data)?);
         }
         Ok(Transaction { signature, slot, events })

@@ -1,6 +1,7 @@
 //! A chain, reached only by Solana JSON-RPC.
 
 mod accounts;
+mod base58;
 mod booking;
 mod history;
 mod memo;
