@@ -57,7 +57,7 @@ pub fn read_key(path: &Path) -> Result<Keypair> {
     })
 }
 
-pub fn encode_key(key: &Keypair) -> Result<Vec<u8>> {
+fn encode_key(key: &Keypair) -> Result<Vec<u8>> {
     Ok(serde_json::to_vec(key.to_bytes().as_slice())?)
 }
 

@@ -6,8 +6,11 @@ mod demo;
 mod failure;
 mod files;
 mod filter;
+mod fleet;
 mod local;
 mod output;
+mod sheet;
+mod suggest;
 mod values;
 
 use std::io::Write;

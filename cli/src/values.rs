@@ -1,9 +1,34 @@
 //! Parsers for the values that people type.
 
+use clap::ValueEnum;
 use ionet_client::Pubkey;
 use ionet_client::economics::{Bps, IO_DECIMALS, MicroUsd, decimal};
+use ionet_client::staking::state::LinkTier;
 
 pub const SOL_DECIMALS: u8 = 9;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Link {
+    /// Under 100 Mbit/s
+    Low,
+    /// From 100 Mbit/s
+    Medium,
+    /// From 1 Gbit/s
+    High,
+    /// From 10 Gbit/s
+    Ultra,
+}
+
+impl From<Link> for LinkTier {
+    fn from(link: Link) -> Self {
+        match link {
+            Link::Low => Self::Low,
+            Link::Medium => Self::Medium,
+            Link::High => Self::High,
+            Link::Ultra => Self::Ultra,
+        }
+    }
+}
 
 pub fn amount(text: &str, decimals: u8) -> Result<u64, String> {
     decimal::parse(text, decimals).map_err(|error| error.to_string())

@@ -1,6 +1,7 @@
 //! The `ionet` binary as a user runs it, against real local networks.
 
 mod demo;
+mod fleet;
 mod governing;
 mod harness;
 mod offline;

@@ -1,21 +1,28 @@
+mod import;
+mod plan;
+mod supply;
+
 use anyhow::Result;
-use clap::{Args, Subcommand, ValueEnum, value_parser};
+use clap::{Args, Subcommand, value_parser};
 use ionet_client::market::state::Listing;
-use ionet_client::staking::instructions::{DeviceRegisterArgs, DeviceUpdateArgs};
-use ionet_client::staking::state::{Device, HardwareClass, LinkTier, MAX_PROCESSORS, Place, ProcessorKind};
-use ionet_client::{Client, ClientError, Keyed, Keypair, Pubkey, Signer};
+use ionet_client::staking::instructions::DeviceUpdateArgs;
+use ionet_client::staking::state::{Device, HardwareClass, MAX_PROCESSORS, Place, ProcessorKind};
+use ionet_client::{Client, ClientError, Pubkey};
 use serde_json::json;
+use supply::{Supplied, Supply, seed_time};
 
 use super::listing;
-use crate::context::{Context, find_class, worker_key_path};
-use crate::failure::{failure, name_of};
+use crate::context::{Context, find_class};
+use crate::failure::failure;
 use crate::output::{Output, dollars, duration, io, percent, sol, time};
-use crate::{files, values};
+use crate::values::{self, Link};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Register a host, stake its minimum and list it, in one transaction
     Register(Register),
+    /// Register, stake and price every host in a CSV file. It is safe to repeat
+    Import(import::Import),
     /// List a wallet's devices
     List {
         /// [default: your own]
@@ -32,29 +39,6 @@ pub enum Command {
     Retire { device: String },
     /// Return the stake and account rent of a device that has retired and cooled down
     Close { device: String },
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Link {
-    /// Under 100 Mbit/s
-    Low,
-    /// From 100 Mbit/s
-    Medium,
-    /// From 1 Gbit/s
-    High,
-    /// From 10 Gbit/s
-    Ultra,
-}
-
-impl From<Link> for LinkTier {
-    fn from(link: Link) -> Self {
-        match link {
-            Link::Low => Self::Low,
-            Link::Medium => Self::Medium,
-            Link::High => Self::High,
-            Link::Ultra => Self::Ultra,
-        }
-    }
 }
 
 #[derive(Args)]
@@ -106,15 +90,16 @@ pub struct Update {
 
 impl Command {
     pub async fn run(self, context: &Context) -> Result<Output> {
-        let client = &context.client().await?;
+        let client = async || context.client().await;
         match self {
-            Self::Register(args) => args.run(context, client).await,
-            Self::List { owner } => list(client, context.wallet_or(owner)?).await,
-            Self::Price(args) => args.run(context, client).await,
-            Self::Drain { device } => listing::drain(context, client, &device).await,
-            Self::Update(args) => args.run(context, client).await,
-            Self::Retire { device } => retire(context, client, context.device(client, &device).await?).await,
-            Self::Close { device } => close(context, client, context.device(client, &device).await?).await,
+            Self::Register(args) => args.run(context, &client().await?).await,
+            Self::Import(args) => args.run(context).await,
+            Self::List { owner } => list(&client().await?, context.wallet_or(owner)?).await,
+            Self::Price(args) => args.run(context, &client().await?).await,
+            Self::Drain { device } => listing::drain(context, &client().await?, &device).await,
+            Self::Update(args) => args.run(context, &client().await?).await,
+            Self::Retire { device } => retire(context, &client().await?, &device).await,
+            Self::Close { device } => close(context, &client().await?, &device).await,
         }
     }
 }
@@ -147,41 +132,25 @@ impl Register {
             sol(self.worker_sol),
         ))?;
 
-        // A minute back, in case the leader's clock is behind this node's.
-        let seed_time = now - 60;
-        let device = client.device(&owner, seed_time, name);
-        let (key, key_path) = (Keypair::new(), worker_key_path(&context.home(), &device));
-        let worker = self.worker.unwrap_or(key.pubkey());
-        let place = Place { country: self.country, link: self.link.into(), city: self.city.trim().into() };
-        let (processors, stakers_share_bps) = (self.processors, self.stakers_share);
-        let args =
-            DeviceRegisterArgs { seed_time, name: name.into(), worker, processors, stakers_share_bps, place };
-        let mut instructions = vec![
-            client.device_register(owner, owner, class.address, args),
-            client.position_open(owner, owner, device),
-            client.stake_add(owner, device, class.address, stake),
-            solana_system_interface::instruction::transfer(&owner, &worker, self.worker_sol),
-        ];
-        instructions.extend(
-            self.price
-                .map(|price| client.listing_set(owner, owner, device, listing::open_ended(owner, price))),
-        );
         super::stake::require_io(client, &owner, stake).await?;
-        if self.worker.is_none() {
-            // Saved first, so that no device is ever registered to a key that nobody has.
-            files::write(&key_path, &files::encode_key(&key)?)?;
-        }
-        let signature = context.submit(client, &instructions).await.inspect_err(|error| {
-            if self.worker.is_none() && error.is::<ClientError>() && name_of(error) != "OutcomeUnknown" {
-                files::remove(&key_path).ok();
-            }
-        })?;
+        let supply = Supply {
+            name: name.into(),
+            class: class.address,
+            processors: self.processors,
+            place: Place { country: self.country, link: self.link.into(), city: self.city.trim().into() },
+            stakers_share_bps: self.stakers_share,
+            price: self.price,
+            stake,
+            worker: self.worker,
+            worker_lamports: self.worker_sol,
+        };
+        let Supplied { device, worker, key_path, signature } =
+            supply.send(context, client, seed_time(now)).await?;
 
         let text = format!(
             "Registered `{name}` as {hardware}, and staked {} IO.\nDevice: {device}\nProve it with: ionet worker --device {device}",
             io(stake)
         );
-        let key_path = self.worker.is_none().then_some(key_path);
         let json = json!({"device": device.to_string(), "worker": worker.to_string(), "worker_keypair": key_path, "staked": io(stake)});
         Ok(Output::sent(text, json, signature))
     }
@@ -247,8 +216,8 @@ async fn list(client: &Client, owner: Pubkey) -> Result<Output> {
     Ok(Output::list(items, &columns, "No devices. Add one with `ionet device register`."))
 }
 
-async fn retire(context: &Context, client: &Client, device: Keyed<Device>) -> Result<Output> {
-    let owner = context.wallet()?;
+async fn retire(context: &Context, client: &Client, device: &str) -> Result<Output> {
+    let (owner, device) = (context.wallet()?, context.device(client, device).await?);
     context.confirm(&format!("Retiring `{}` cannot be undone.", device.name))?;
     let mut instructions = vec![client.device_retire(owner, device.address)];
     instructions.extend(listing::drained(client, owner, &device.address).await?);
@@ -261,8 +230,8 @@ async fn retire(context: &Context, client: &Client, device: Keyed<Device>) -> Re
     ))
 }
 
-async fn close(context: &Context, client: &Client, device: Keyed<Device>) -> Result<Output> {
-    let now = client.now().await?;
+async fn close(context: &Context, client: &Client, device: &str) -> Result<Output> {
+    let (device, now) = (context.device(client, device).await?, client.now().await?);
     if !device.has_cooled(now) {
         return Err(ClientError::refusal(ionet_client::staking::error::StakingError::NotCooled).into());
     }

@@ -1,0 +1,80 @@
+//! What a fleet file asks for, beside what the chain already has.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use ionet_client::market::state::{Listing, ListingTerms};
+use ionet_client::staking::instructions::DeviceUpdateArgs;
+use ionet_client::staking::state::{Device, Place};
+use ionet_client::{Client, Instruction, Keyed, Pubkey};
+
+use crate::commands::listing;
+use crate::fleet::Host;
+
+pub enum Step {
+    Register,
+    /// The instructions that bring the device in line with its row. There may be none.
+    Amend(Keyed<Device>, Vec<Instruction>),
+}
+
+/// A step for each host, or what stands in the way of any.
+pub async fn plan(client: &Client, owner: Pubkey, hosts: &[Host]) -> Result<Result<Vec<Step>, Vec<String>>> {
+    let mut devices = client.devices_of(&owner).await?;
+    devices.retain(|device| !device.is_retired());
+    let listings: Vec<Pubkey> = devices.iter().map(|device| client.listing(&device.address)).collect();
+    let mut by_name = HashMap::<String, Vec<_>>::new();
+    for (device, listing) in devices.into_iter().zip(client.find_many::<Listing>(&listings).await?) {
+        by_name.entry(device.name.to_lowercase()).or_default().push((device, listing));
+    }
+
+    let (mut steps, mut faults) = (Vec::new(), Vec::new());
+    for host in hosts {
+        let mut named = by_name.remove(&host.name.to_lowercase()).unwrap_or_default();
+        let fault = |text: &str| format!("line {}: `{}` {text}", host.line, host.name);
+        match named.pop() {
+            None => steps.push(Step::Register),
+            Some(_) if !named.is_empty() => {
+                faults.push(fault("is the name of several of your devices; retire all but one"))
+            }
+            Some((device, _))
+                if (device.class, device.processors) != (client.class(&host.class), host.processors) =>
+            {
+                faults.push(fault("is registered with another class or count, which cannot change; retire it, or pick another name"));
+            }
+            Some((device, listing)) => {
+                let changes = changes(client, host, &device, listing.map(|listing| listing.account.terms));
+                steps.push(Step::Amend(device, changes));
+            }
+        }
+    }
+    Ok(if faults.is_empty() { Ok(steps) } else { Err(faults) })
+}
+
+/// What the row leaves out stays as it is, and so a drained device stays drained.
+fn changes(
+    client: &Client,
+    host: &Host,
+    device: &Keyed<Device>,
+    terms: Option<ListingTerms>,
+) -> Vec<Instruction> {
+    let (owner, mut changes) = (device.owner, Vec::new());
+    let place = Place {
+        country: host.country,
+        link: host.link.unwrap_or(device.place.link),
+        city: host.city.clone(),
+    };
+    let update = DeviceUpdateArgs {
+        worker: host.worker.filter(|&worker| worker != device.worker),
+        stakers_share_bps: host.stakers_share_bps.filter(|&bps| bps != device.share.next_bps),
+        place: Some(place).filter(|place| *place != device.place),
+    };
+    if update.worker.is_some() || update.stakers_share_bps.is_some() || update.place.is_some() {
+        changes.push(client.device_update(owner, device.address, update));
+    }
+    if terms.as_ref().is_none_or(|terms| terms.price != host.price) {
+        let terms =
+            ListingTerms { price: host.price, ..terms.unwrap_or(listing::open_ended(owner, host.price)) };
+        changes.push(client.listing_set(owner, owner, device.address, terms));
+    }
+    changes
+}

@@ -1,0 +1,167 @@
+//! A fleet file: one host a row.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use ionet_client::Pubkey;
+use ionet_client::staking::state::{ClassTerms, LinkTier, MAX_NAME_BYTES, MAX_PROCESSORS, is_label};
+
+use crate::failure::failure;
+use crate::sheet::{Columns, Row, Sheet};
+use crate::suggest::closest;
+use crate::values::Link;
+use crate::{files, values};
+
+const COLUMNS: Columns = Columns {
+    required: &["name", "class", "processors", "country", "city", "price"],
+    optional: &["link", "stakers_share", "worker"],
+};
+const MAX_FAULTS_SHOWN: usize = 20;
+
+/// By name.
+pub type Classes = HashMap<String, ClassTerms>;
+
+pub struct Host {
+    pub line: usize,
+    pub name: String,
+    pub class: String,
+    pub processors: u8,
+    pub country: [u8; 2],
+    pub city: String,
+    /// In millionths of a dollar a processor-hour.
+    pub price: u64,
+    pub link: Option<LinkTier>,
+    pub stakers_share_bps: Option<u16>,
+    pub worker: Option<Pubkey>,
+}
+
+pub struct Fleet {
+    pub hosts: Vec<Host>,
+    pub ignored_columns: Vec<String>,
+}
+
+impl Fleet {
+    /// Fails if any row is wrong, and names each.
+    pub fn read(path: &Path, classes: &Classes) -> Result<Self> {
+        let missing = || failure("UnreadableFile", format!("there is no file at {}", path.display()));
+        let text = files::read_text(path)?.ok_or_else(missing)?;
+        let sheet = Sheet::read(&text, &COLUMNS).map_err(|fault| refusal(path, &[fault]))?;
+        let (mut hosts, mut faults) = (Vec::new(), Vec::new());
+        let (mut names, mut workers) = (HashMap::new(), HashMap::new());
+        for row in &sheet.rows {
+            let unique = host(&sheet, row, classes).and_then(|host| {
+                let first = *names.entry(host.name.to_lowercase()).or_insert(row.line);
+                let first_with_key =
+                    host.worker.map_or(row.line, |key| *workers.entry(key).or_insert(row.line));
+                match (first == row.line, first_with_key == row.line) {
+                    (false, _) => Err(format!("the name `{}` is also on line {first}", host.name)),
+                    (_, false) => Err(format!(
+                        "its worker key is also on line {first_with_key}; each host needs its own"
+                    )),
+                    _ => Ok(host),
+                }
+            });
+            match unique {
+                Ok(host) => hosts.push(host),
+                Err(fault) => faults.push(format!("line {}: {fault}", row.line)),
+            }
+        }
+        if sheet.rows.is_empty() {
+            faults.push("it has a header and no hosts".into());
+        }
+        if faults.is_empty() {
+            Ok(Self { hosts, ignored_columns: sheet.ignored })
+        } else {
+            Err(refusal(path, &faults))
+        }
+    }
+}
+
+/// The file's text is shown without control characters, so that it cannot steer the terminal.
+pub fn refusal(path: &Path, faults: &[String]) -> anyhow::Error {
+    let shown = faults.iter().take(MAX_FAULTS_SHOWN).map(|fault| fault.replace(char::is_control, "?"));
+    let more = faults.len().checked_sub(MAX_FAULTS_SHOWN + 1).map(|more| format!("and {} more", more + 1));
+    let list: String = shown.chain(more).map(|fault| format!("\n  {fault}")).collect();
+    failure("InvalidFleet", format!("{} cannot be imported, and nothing was sent:{list}", path.display()))
+}
+
+fn host(sheet: &Sheet, row: &Row, classes: &Classes) -> Result<Host, String> {
+    let cells = Cells { sheet, row };
+    Ok(Host {
+        line: row.line,
+        name: cells.required("name", label)?,
+        class: cells.required("class", |text| class(text, classes))?,
+        processors: cells.required("processors", |text| processors(&sheet.with_point(text)?))?,
+        country: cells.required("country", values::country)?,
+        city: cells.optional("city", label)?.unwrap_or_default(),
+        price: cells.required("price", |text| price(&sheet.with_point(text)?))?,
+        link: cells.optional("link", link)?,
+        stakers_share_bps: cells
+            .optional("stakers_share", |text| values::percent(&sheet.with_point(text)?))?,
+        worker: cells.optional("worker", values::address)?,
+    })
+}
+
+struct Cells<'a> {
+    sheet: &'a Sheet,
+    row: &'a Row,
+}
+
+impl Cells<'_> {
+    fn optional<T>(
+        &self,
+        column: &str,
+        parse: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>, String> {
+        self.sheet.cell(self.row, column).map(parse).transpose().map_err(|fault| format!("{column}: {fault}"))
+    }
+
+    fn required<T>(&self, column: &str, parse: impl Fn(&str) -> Result<T, String>) -> Result<T, String> {
+        self.optional(column, parse)?.ok_or_else(|| format!("{column} is empty"))
+    }
+}
+
+fn label(text: &str) -> Result<String, String> {
+    is_label(text)
+        .then(|| text.into())
+        .ok_or_else(|| format!("`{text}` must be one line of at most {MAX_NAME_BYTES} bytes"))
+}
+
+/// `RTX 4090` is `rtx4090`, and `H100 PCIe` is `h100-pcie`.
+fn class(text: &str, classes: &Classes) -> Result<String, String> {
+    let squeezed =
+        |name: &str| name.to_lowercase().replace(|c: char| c.is_whitespace() || c == '-' || c == '_', "");
+    let mut alike: Vec<&String> = classes.keys().filter(|name| squeezed(name) == squeezed(text)).collect();
+    if alike.len() > 1 {
+        alike.retain(|name| name.eq_ignore_ascii_case(text));
+    }
+    match alike[..] {
+        [name] if classes[name].open => Ok(name.clone()),
+        [name] => Err(format!("`{name}` takes no new devices")),
+        _ => {
+            let meant = closest(&text.to_lowercase(), classes.keys().map(String::as_str));
+            let hint =
+                meant.map_or("docs/hardware.md lists them".into(), |name| format!("did you mean `{name}`?"));
+            Err(format!("`{text}` is not a hardware class; {hint}"))
+        }
+    }
+}
+
+fn processors(text: &str) -> Result<u8, String> {
+    let count = values::amount(text, 0).ok().and_then(|count| u8::try_from(count).ok());
+    let count = count.filter(|count| (1..=MAX_PROCESSORS).contains(count));
+    count.ok_or_else(|| format!("`{text}` is not a whole number from 1 to {MAX_PROCESSORS}"))
+}
+
+fn price(text: &str) -> Result<u64, String> {
+    let price = values::dollars(text.trim_end_matches('$'))?;
+    if price == 0 { Err("it must be more than 0".into()) } else { Ok(price) }
+}
+
+fn link(text: &str) -> Result<LinkTier, String> {
+    Link::from_str(text, true)
+        .map(Into::into)
+        .map_err(|_| format!("`{text}` is not low, medium, high or ultra"))
+}
