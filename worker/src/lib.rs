@@ -1,12 +1,15 @@
 //! IO Worker: it answers the oracles' proofs for one device, and serves that device's leases.
 //!
-//! It dials out, and signs with a key that can never move tokens. Its only state is on chain.
+//! It dials out, and signs with a key that can never move tokens.
 
 pub mod inventory;
 mod leases;
+mod metrics;
+pub mod pauses;
 pub mod provers;
 pub mod selftest;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,21 +19,29 @@ use ionet_client::{Client, ClientError, Keypair, Pace, Pubkey, Signer};
 use ionet_gateway::{Credentials, Responder, WindowLimits};
 use ionet_proof::Prover;
 use leases::Leases;
+use metrics::Metrics;
 
-/// How often it looks whether governance has moved an oracle.
-const ORACLES_INTERVAL: Duration = Duration::from_secs(300);
+/// How often it looks at its balance, and whether governance has moved an oracle.
+const UPKEEP_INTERVAL: Duration = Duration::from_secs(300);
+/// A week of checkpoints at the highest priority fee, beside the least that an account may hold.
+const LOW_LAMPORTS: u64 = 10_000_000;
 
 pub struct Config {
     pub device: Pubkey,
     pub key: Arc<Keypair>,
     pub prover: Arc<dyn Prover>,
     pub window_limits: WindowLimits,
+    /// The file of [`pauses::Pauses`], which need not exist.
+    pub pauses: PathBuf,
     /// Whether to take leases although no job runs in them. Otherwise each is declined.
     pub accept_empty_leases: bool,
 }
 
 pub struct Worker {
     client: Client,
+    device: Pubkey,
+    key: Pubkey,
+    metrics: Metrics,
     responder: Responder,
     leases: Leases,
 }
@@ -55,7 +66,14 @@ impl Worker {
         };
         let responder = Responder::new(oracle_urls, credentials, config.prover.clone());
         responder.set_limits(config.window_limits);
-        Ok(Self { leases: Leases::new(client.clone(), config, responder.clone()), responder, client })
+        let (device, metrics) = (config.device, Metrics::default());
+        let leases = Leases::new(client.clone(), config, responder.clone(), metrics.clone());
+        Ok(Self { client, device, key, metrics, responder, leases })
+    }
+
+    /// Serves `/metrics`.
+    pub fn metrics(&self) -> axum::Router {
+        self.metrics.router(&self.device, self.responder())
     }
 
     /// A handle on the connections to the oracles.
@@ -65,12 +83,22 @@ impl Worker {
 
     pub async fn run(mut self, pace: Pace) {
         let serve = async { while pace.step("worker", self.leases.pass()).await {} };
-        let oracles = Pace::new(ORACLES_INTERVAL, pace.stop_token());
-        let follow_oracles = || async {
+        let upkeep = Pace::new(UPKEEP_INTERVAL, pace.stop_token());
+        let look_around = || async {
+            let lamports = self.client.checked(self.client.rpc().get_balance(&self.key).await)?;
+            self.metrics.lamports.set(lamports.try_into().unwrap_or(i64::MAX));
+            self.metrics.low_on_sol.set((lamports < LOW_LAMPORTS).into());
+            if lamports < LOW_LAMPORTS {
+                tracing::warn!(
+                    "the worker key is low on SOL, and time without checkpoints is not paid; fund {}",
+                    self.key
+                );
+            }
             self.responder.set_oracles(self.client.fetch_governance().await?.services.oracle_urls);
             anyhow::Ok(0)
         };
-        let follow = async { while oracles.step("finding the oracles", follow_oracles()).await {} };
-        tokio::join!(self.responder.run(pace.stop_token()), serve, follow);
+        let keep_up = async { while upkeep.step("upkeep", look_around()).await {} };
+        // The leases come first, so that a pause is in force before an oracle can ask for a proof.
+        tokio::join!(serve, self.responder.run(pace.stop_token()), keep_up);
     }
 }

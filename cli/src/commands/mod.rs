@@ -8,6 +8,7 @@ mod localnet;
 mod network;
 mod offline;
 mod oracle;
+mod pause;
 mod rewards;
 mod selftest;
 pub mod services;

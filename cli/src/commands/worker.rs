@@ -1,5 +1,6 @@
 //! Serving one device.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,8 +13,9 @@ use ionet_proof::{ImpostorProver, Prover};
 use ionet_worker::selftest::{Class, prover_for_service};
 use tokio_util::sync::CancellationToken;
 
+use super::pause;
 use super::selftest::Selftest;
-use super::services::{INTERVAL, stop_on_signal};
+use super::services::{INTERVAL, listen, stop_on_signal};
 use crate::context::{Context, worker_key_path};
 use crate::failure::invalid;
 use crate::output::Output;
@@ -35,14 +37,19 @@ pub struct Args {
 pub enum Command {
     /// Run a proof on this host, and show each fault with its fix; works offline
     Selftest(Selftest),
+    #[command(flatten)]
+    Pause(pause::Command),
 }
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
         match (self.command, self.worker) {
             (Some(Command::Selftest(selftest)), None) => selftest.run(context).await,
+            (Some(Command::Pause(command)), None) => command.run(context),
             (None, Some(worker)) => worker.run(context).await,
-            _ => Err(invalid("put --device after `selftest`")),
+            _ => Err(invalid(
+                "the options before the subcommand are for running a worker; put the subcommand's after it",
+            )),
         }
     }
 }
@@ -55,6 +62,9 @@ pub struct Worker {
     /// Take leases and bill for them although no job runs. Otherwise each is declined
     #[arg(long)]
     accept_empty_leases: bool,
+    /// Serve Prometheus metrics here, like 127.0.0.1:7400
+    #[arg(long, value_name = "ADDRESS")]
+    metrics: Option<SocketAddr>,
     /// Simulate a cheat, who makes up answers. Only on a local network
     #[arg(long)]
     impostor: bool,
@@ -65,6 +75,9 @@ impl Worker {
         let (client, stop) = (context.client().await?, stop_on_signal()?);
         let (worker, pace) = self.prepare(context, &client, stop.clone()).await?;
         let device = client.fetch::<Device>(&self.device).await?;
+        if let Some(address) = self.metrics {
+            tokio::spawn(axum::serve(listen(address).await?, worker.metrics()).into_future());
+        }
         // Whoever holds the host can then claim for the owner with every service gone.
         let paths = Pace::new(PATH_INTERVAL, stop);
         let save_path =
@@ -97,6 +110,7 @@ impl Worker {
             key,
             prover,
             window_limits: if is_local { WindowLimits::LOCAL } else { WindowLimits::STRICT },
+            pauses: pause::path(context),
             accept_empty_leases: self.accept_empty_leases,
         };
         let pace = Pace::new(if is_local { LOCAL_WORKER_INTERVAL } else { INTERVAL }, stop);

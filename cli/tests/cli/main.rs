@@ -5,6 +5,7 @@ mod fleet;
 mod governing;
 mod harness;
 mod offline;
+mod pausing;
 mod proving;
 mod refusals;
 mod renting;
