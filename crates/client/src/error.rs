@@ -4,9 +4,12 @@ use std::sync::LazyLock;
 use anchor_lang::solana_program::instruction::error::InstructionError;
 use serde::Deserialize;
 use solana_rpc_client_api::client_error::{Error as RpcError, ErrorKind};
+use solana_rpc_client_api::custom_error::JSON_RPC_SERVER_ERROR_FILTER_TRANSACTION_NOT_FOUND as UNKNOWN_CURSOR;
+use solana_rpc_client_api::request::RpcError::RpcResponseError;
 use solana_transaction_error::TransactionError;
 
 use crate::artifacts::PROGRAMS;
+use crate::chain::endpoints::TOO_LARGE;
 use crate::{Pubkey, Signature};
 
 pub type Result<T, E = ClientError> = std::result::Result<T, E>;
@@ -18,6 +21,12 @@ pub enum ClientError {
     RpcUnreachable { url: String },
     #[error("the RPC node answered with an error: {0}")]
     Rpc(String),
+    #[error("RPC endpoint {0} is not an http:// or https:// URL")]
+    InvalidEndpoint(usize),
+    #[error("the RPC node's reply is over the size limit; ask for less")]
+    ReplyTooLarge,
+    #[error("the RPC node does not know the transaction that its history was asked from")]
+    UnknownCursor,
     #[error("the RPC node does not have transaction {0} yet; try again")]
     TransactionUnavailable(Signature),
     #[error("cannot reach the API at {url}; check that its service is up")]
@@ -51,6 +60,9 @@ impl ClientError {
         match self {
             Self::RpcUnreachable { .. } => "RpcUnreachable",
             Self::Rpc(_) => "RpcError",
+            Self::InvalidEndpoint(_) => "InvalidEndpoint",
+            Self::ReplyTooLarge => "ReplyTooLarge",
+            Self::UnknownCursor => "UnknownCursor",
             Self::TransactionUnavailable(_) => "TransactionUnavailable",
             Self::ApiUnreachable { .. } => "ApiUnreachable",
             Self::NoOracle => "NoOracle",
@@ -84,6 +96,9 @@ impl ClientError {
             ErrorKind::Reqwest(cause) => {
                 cause.status().map_or_else(unreachable, |status| Self::Rpc(status.to_string()))
             }
+            ErrorKind::Custom(cause) if cause == TOO_LARGE => Self::ReplyTooLarge,
+            ErrorKind::Custom(cause) => Self::Rpc(cause.clone()),
+            ErrorKind::RpcError(RpcResponseError { code: UNKNOWN_CURSOR, .. }) => Self::UnknownCursor,
             _ => Self::Rpc(error.to_string()),
         }
     }

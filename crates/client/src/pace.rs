@@ -47,6 +47,11 @@ impl Pace {
         self.stop.run_until_cancelled(pass_and_rest).await.is_some()
     }
 
+    /// Starts the next pass without its rest.
+    pub fn hurry(&self) {
+        self.wake.notify_one();
+    }
+
     /// Why the last pass failed, if it did.
     pub fn fault(&self) -> Option<String> {
         self.fault.borrow().clone()
@@ -59,7 +64,7 @@ impl Pace {
         // The first pass to end may have been under way already.
         let mut passes = 0;
         while passes < 2 || *progress.borrow() < time {
-            self.wake.notify_one();
+            self.hurry();
             progress.changed().await.ok();
             passes += 1;
         }

@@ -14,8 +14,8 @@ use solana_rpc_client_api::filter::{Memcmp, RpcFilterType};
 use super::Client;
 use crate::{ClientError, Keyed, ProgramIds, Pubkey, Result};
 
-const CLOCK: Pubkey = Pubkey::from_str_const("SysvarC1ock11111111111111111111111111111111");
-const KEYS_PER_REQUEST: usize = 100;
+pub(super) const CLOCK: Pubkey = Pubkey::from_str_const("SysvarC1ock11111111111111111111111111111111");
+pub(super) const KEYS_PER_REQUEST: usize = 100;
 /// After an account's discriminator and version come the keys that it is looked up by.
 const FIRST_KEY: usize = 9;
 const SECOND_KEY: usize = FIRST_KEY + 32;
@@ -182,7 +182,7 @@ impl Client {
             .collect()
     }
 
-    fn account_config(&self) -> RpcAccountInfoConfig {
+    pub(super) fn account_config(&self) -> RpcAccountInfoConfig {
         let commitment = Some(self.commitment.config());
         RpcAccountInfoConfig { encoding: Some(UiAccountEncoding::Base64), commitment, ..Default::default() }
     }

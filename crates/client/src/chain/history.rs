@@ -37,6 +37,7 @@ struct Fetched {
 
 #[derive(Deserialize)]
 pub(super) struct Signed {
+    signatures: Vec<String>,
     pub message: Message,
 }
 
@@ -175,6 +176,11 @@ impl Client {
         Fetched { slot, transaction, meta }: Fetched,
     ) -> Result<Transaction> {
         let incomplete = || ClientError::TransactionUnavailable(signature);
+        // A node that does not record inner instructions would otherwise seem to show no events.
+        let lacks_events = meta.err.is_none() && meta.inner_instructions.is_none();
+        if lacks_events || transaction.signatures.first() != Some(&signature.to_string()) {
+            return Err(incomplete());
+        }
         let loaded = meta.loaded_addresses.unwrap_or_default();
         let keys = [transaction.message.account_keys, loaded.writable, loaded.readonly].concat();
         let groups = meta.inner_instructions.filter(|_| meta.err.is_none()).unwrap_or_default();

@@ -3,9 +3,11 @@
 mod accounts;
 mod base58;
 mod booking;
+pub(crate) mod endpoints;
 mod history;
 mod memo;
 mod payout;
+mod scan;
 mod sender;
 mod upkeep;
 
@@ -14,12 +16,14 @@ use std::sync::Arc;
 
 pub use accounts::Stored;
 pub use booking::{Booking, Offering, Request};
+pub use endpoints::{Endpoint, EndpointStats, Endpoints};
 pub use history::Transaction;
-use ionet_staking::state::Network;
 pub use memo::{Block, Memo};
+pub use scan::{Listed, Reading, Selection};
 pub use sender::Envelope;
 use solana_commitment_config::CommitmentConfig;
 use solana_rpc_client::nonblocking::rpc_client::RpcClient;
+use solana_rpc_client::rpc_client::RpcClientConfig;
 use solana_rpc_client_api::client_error::Result as RpcResult;
 pub use upkeep::{Done, Step, Upkeep};
 
@@ -45,6 +49,8 @@ impl Commitment {
 #[derive(Clone)]
 pub struct Client {
     rpc: Arc<RpcClient>,
+    /// What `rpc` sends through, if it was given endpoints.
+    endpoints: Option<Endpoints>,
     commitment: Commitment,
     deployment: Deployment,
 }
@@ -61,14 +67,40 @@ impl Client {
     /// A client that reads at `confirmed`, for a deployment that need not exist yet.
     pub fn new(url: &str, deployment: Deployment) -> Self {
         let rpc = Arc::new(RpcClient::new_with_commitment(url.into(), CommitmentConfig::confirmed()));
-        Self { rpc, commitment: Commitment::Confirmed, deployment }
+        Self { rpc, endpoints: None, commitment: Commitment::Confirmed, deployment }
     }
 
     /// Reads the network's $IO mint from the chain.
     pub async fn connect(url: &str, programs: ProgramIds) -> Result<Self> {
-        let mut client = Self::new(url, Deployment { programs, io_mint: Pubkey::default() });
-        client.deployment.io_mint = client.fetch::<Network>(&programs.network()).await?.io_mint;
-        Ok(client)
+        Self::new(url, Deployment { programs, io_mint: Pubkey::default() }).with_mint_from_chain().await
+    }
+
+    /// As [`Self::connect`], with failover and rate limits.
+    pub async fn connect_over(endpoints: Endpoints, programs: ProgramIds) -> Result<Self> {
+        Self::over(endpoints, Deployment { programs, io_mint: Pubkey::default() })
+            .with_mint_from_chain()
+            .await
+    }
+
+    /// As [`Self::new`], with failover and rate limits.
+    pub fn over(endpoints: Endpoints, deployment: Deployment) -> Self {
+        let config = RpcClientConfig::with_commitment(CommitmentConfig::confirmed());
+        let rpc = Arc::new(RpcClient::new_sender(endpoints.clone(), config));
+        Self { rpc, endpoints: Some(endpoints), commitment: Commitment::Confirmed, deployment }
+    }
+
+    async fn with_mint_from_chain(mut self) -> Result<Self> {
+        self.deployment.io_mint = self.fetch_network().await?.io_mint;
+        Ok(self)
+    }
+
+    /// The endpoints that it was given, or else its one URL as an endpoint.
+    pub fn endpoints(&self) -> Result<Endpoints> {
+        self.endpoints.clone().map_or_else(|| Endpoints::new([Endpoint::new(self.rpc.url())]), Ok)
+    }
+
+    pub fn with_endpoints(&self, endpoints: Endpoints) -> Self {
+        Self::over(endpoints, self.deployment).with_commitment(self.commitment)
     }
 
     pub fn with_commitment(&self, commitment: Commitment) -> Self {
