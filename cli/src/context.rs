@@ -118,16 +118,26 @@ impl Context {
     }
 
     pub async fn client(&self) -> Result<Client> {
-        let file = self.network_file()?;
-        let url = match self.globals.url.clone().or_else(|| file.as_ref().map(|file| file.rpc_url.clone())) {
-            Some(url) => Some(url),
-            None => self.solana_config()?.json_rpc_url,
-        };
-        let client =
-            Client::connect(&rpc_url(url.as_deref())?, file.map(|file| file.programs).unwrap_or_default())
-                .await;
-        client.map_err(|error| match (error.name(), &url) {
-            ("RpcUnreachable", None) => {
+        let url = self.configured_url()?;
+        let client = Client::connect(&rpc_url(url.as_deref())?, self.programs()?).await;
+        Self::connected(client, url.is_some())
+    }
+
+    pub fn configured_url(&self) -> Result<Option<String>> {
+        match self.globals.url.clone().or(self.network_file()?.map(|file| file.rpc_url)) {
+            Some(url) => Ok(Some(url)),
+            None => Ok(self.solana_config()?.json_rpc_url),
+        }
+    }
+
+    pub fn programs(&self) -> Result<ProgramIds> {
+        Ok(self.network_file()?.map(|file| file.programs).unwrap_or_default())
+    }
+
+    /// Says what to do about a first call that failed.
+    pub fn connected(client: ionet_client::Result<Client>, is_configured: bool) -> Result<Client> {
+        client.map_err(|error| match (error.name(), is_configured) {
+            ("RpcUnreachable", false) => {
                 failure("RpcUnreachable", "no network is configured; run `ionet localnet`, or pass --url")
             }
             ("AccountNotFound", _) => {
@@ -241,7 +251,7 @@ impl Context {
     }
 }
 
-fn rpc_url(configured: Option<&str>) -> Result<String> {
+pub fn rpc_url(configured: Option<&str>) -> Result<String> {
     Ok(match configured.map(str::trim) {
         None | Some("l" | "localhost") => LOCALHOST.into(),
         Some("m" | "mainnet-beta") => "https://api.mainnet-beta.solana.com".into(),

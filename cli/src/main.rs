@@ -7,6 +7,7 @@ mod failure;
 mod files;
 mod filter;
 mod local;
+mod nodes;
 mod output;
 mod values;
 

@@ -20,7 +20,8 @@ CREATE TABLE progress (
 
 CREATE TABLE cursors (
     program BYTEA PRIMARY KEY,
-    signature BYTEA NOT NULL
+    signature BYTEA NOT NULL,
+    slot BIGINT NOT NULL
 );
 
 -- `id` counts from 1 without a gap, in the order of applying. `body` is the event in Borsh.

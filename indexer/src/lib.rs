@@ -1,23 +1,27 @@
 //! The indexer: it reads the three programs' events and the epoch files into SQL, and serves them
 //! over HTTP. The chain is the truth, so its database can be deleted and built again.
 
+mod accounts;
 mod api;
 pub mod apply;
 pub mod database;
+mod health;
 mod ingest;
 mod metrics;
 mod reconcile;
 pub mod replies;
+mod source;
 mod view;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use api::openapi;
 pub use database::Role;
 use database::{Database, UnknownSchema};
 use ingest::Ingest;
+pub use ingest::Watching;
 use ionet_client::{Client, Commitment, Pace};
 use metrics::Metrics;
 use sqlx::query_scalar;
@@ -33,12 +37,13 @@ pub struct Config {
     /// How settled a transaction must be before it is indexed. Nothing indexed is ever undone.
     pub commitment: Commitment,
     pub role: Role,
+    pub watching: Watching,
 }
 
 impl Config {
     /// A writer's, with every default.
     pub fn new(database_url: String, commitment: Commitment) -> Self {
-        Self { database_url, commitment, role: Role::Writer }
+        Self { database_url, commitment, role: Role::Writer, watching: Watching::default() }
     }
 }
 
@@ -53,9 +58,12 @@ impl Indexer {
     /// A standby returns once it is the writer. A replica asks the chain nothing.
     pub async fn new(client: Client, config: Config) -> Result<Self> {
         let database = Database::open_as(config.role, &config.database_url, &client.id()).await?;
+        let client = source::guarded(&client)?;
+        source::pin_chain(&client, &database).await?;
         if config.role != Role::Replica {
-            let genesis_hash = client.checked(client.rpc().get_genesis_hash().await)?;
-            database.require_chain(&genesis_hash.to_bytes()).await?;
+            let genesis_hash = client.checked(client.rpc().get_genesis_hash().await);
+            ensure!(!source::is_all_foreign(&client), source::Fault::OtherChain);
+            database.require_chain(&genesis_hash?.to_bytes()).await?;
         }
         Ok(Self { client: client.with_commitment(config.commitment), database, config })
     }
@@ -64,17 +72,15 @@ impl Indexer {
     pub async fn run(self, listener: TcpListener, pace: Pace) -> Result<()> {
         let Self { client, database, config } = self;
         let metrics = Arc::new(Metrics::new());
-        let mut ingest = Ingest::new(client.clone(), database.clone(), metrics.clone());
-        let router = api::router(client, database.clone(), metrics, ingest.fault());
+        let ingest = Ingest::new(client.clone(), database.clone(), metrics.clone());
+        let router = api::router(client, database.clone(), metrics);
         let serve = axum::serve(listener, router).with_graceful_shutdown(pace.stop_token().cancelled_owned());
         let work = async {
             if config.role == Role::Replica {
                 while pace.step("indexer", indexed_time(&database)).await {}
             } else {
-                while pace.step("indexer", ingest.pass()).await {}
+                ingest.run(config.watching, pace.clone()).await;
             }
-            // Its downloads end with it, so that none holds the database open.
-            drop(ingest);
         };
         let (served, (), guarded) = tokio::join!(serve.into_future(), work, guard_schema(&database, &pace));
         database.close().await;

@@ -43,9 +43,10 @@ pub async fn supply(context: &Context) -> Result<Output> {
     let vaults = reconciliation.vaults.iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
     let vaults = table(&vaults, &["kind", "symbol", "indexed", "chain", "donated", "ok"]);
     if !reconciliation.ok {
+        let first = reconciliation.differences.first().map(ToString::to_string).unwrap_or_default();
         return Err(failure(
             "IndexMismatch",
-            format!("the indexer disagrees with the chain; rebuild its database\n{vaults}"),
+            format!("the indexer disagrees with the chain; rebuild its database\n{first}\n{vaults}"),
         ));
     }
     let text = format!(

@@ -6,12 +6,14 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use clap::Args;
 use ionet_client::{Commitment, Pace};
-use ionet_indexer::{Config, Role};
+use ionet_indexer::{Config, Role, Watching};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use crate::context::Context;
+use crate::failure::invalid;
+use crate::nodes::Nodes;
 use crate::output::Output;
 
 /// How often a service looks at the chain.
@@ -50,11 +52,25 @@ pub struct Indexer {
     /// If another indexer is the writer, wait and take over when it stops
     #[arg(long, conflicts_with = "read_only")]
     standby: bool,
+    #[command(flatten)]
+    nodes: Nodes,
+    /// A WebSocket endpoint whose reports start a pass early; repeat it for spares
+    #[arg(long, value_name = "URL", env = "IONET_RPC_WS", hide_env_values = true, value_delimiter = ' ')]
+    rpc_ws: Vec<String>,
+    /// The rest between two comparisons with the chain's accounts
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
+    compare_every: Duration,
 }
 
 impl Indexer {
     pub async fn run(self, context: &Context) -> Result<Output> {
-        let client = context.client().await?;
+        // The URL is not repeated, since it may hold a key.
+        if let Some(at) =
+            self.rpc_ws.iter().position(|url| !url.starts_with("ws://") && !url.starts_with("wss://"))
+        {
+            return Err(invalid(format!("--rpc-ws number {} is not a ws:// or wss:// URL", at + 1)));
+        }
+        let client = self.nodes.client(context).await?;
         let database_url = self
             .database
             .unwrap_or_else(|| format!("sqlite://{}", context.home().join("index.db").display()));
@@ -63,11 +79,12 @@ impl Indexer {
             (_, true) => Role::Standby,
             _ => Role::Writer,
         };
-        let config = Config { role, ..Config::new(database_url, Commitment::Finalized) };
+        let watching = Watching { websocket_urls: self.rpc_ws, compare_every: self.compare_every };
+        let config = Config { role, watching, ..Config::new(database_url, Commitment::Finalized) };
         let indexer = ionet_indexer::Indexer::new(client, config).await?;
         let listener = listen(self.listen).await?;
         tracing::info!("the API and the explorer are at http://{}", listener.local_addr()?);
-        let interval = if context.is_local()? { LOCAL_INTERVAL } else { INTERVAL };
+        let interval = if self.nodes.is_default() && context.is_local()? { LOCAL_INTERVAL } else { INTERVAL };
         indexer.run(listener, Pace::new(interval, stop_on_signal()?)).await?;
         Ok(Output::silent())
     }

@@ -32,7 +32,6 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::database::Database;
-use crate::ingest::Fault;
 use crate::metrics::Metrics;
 use crate::view::View;
 
@@ -43,10 +42,9 @@ struct App {
     client: Client,
     database: Database,
     metrics: Arc<Metrics>,
-    fault: Fault,
     trees: Arc<proofs::RecentTrees>,
     /// A reconciliation reads every vault from the RPC node, so they take turns.
-    reconciling: Arc<Mutex<()>>,
+    reconciling: Arc<Mutex<status::Recent>>,
 }
 
 impl App {
@@ -73,7 +71,7 @@ fn documented_routes() -> OpenApiRouter<App> {
     OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(network::network))
         .routes(routes!(network::supply))
-        .routes(routes!(network::reconciliation))
+        .routes(routes!(status::reconciliation))
         .routes(routes!(offers::offers))
         .routes(routes!(devices::devices))
         .routes(routes!(devices::device))
@@ -87,6 +85,7 @@ fn documented_routes() -> OpenApiRouter<App> {
         .routes(routes!(clusters::inferences))
         .routes(routes!(wallets::wallet))
         .routes(routes!(desk::desk))
+        .routes(routes!(status::status))
         .routes(routes!(status::health))
         .routes(routes!(status::metrics))
         .routes(routes!(status::openapi))
@@ -103,8 +102,8 @@ pub fn openapi() -> openapi::OpenApi {
     document
 }
 
-pub fn router(client: Client, database: Database, metrics: Arc<Metrics>, fault: Fault) -> Router {
-    let app = App { client, database, metrics, fault, trees: Arc::default(), reconciling: Arc::default() };
+pub fn router(client: Client, database: Database, metrics: Arc<Metrics>) -> Router {
+    let app = App { client, database, metrics, trees: Arc::default(), reconciling: Arc::default() };
     Router::from(documented_routes())
         .method_not_allowed_fallback(async || Refusal::MethodNotAllowed)
         .fallback(site::serve)

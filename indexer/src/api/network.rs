@@ -1,17 +1,16 @@
 use axum::Json;
 use axum::extract::State;
-use ionet_client::api::{Reconciliation, Supply};
+use ionet_client::api::Supply;
 use ionet_client::economics::{Multiplier, decimal};
 use ionet_client::events::{ClassChanged, TokenChanged};
 use ionet_client::staking::state::Params;
-use ionet_client::{ClientError, ProgramIds, Pubkey};
+use ionet_client::{ProgramIds, Pubkey};
 use sqlx::query_as;
 
 use super::App;
-use super::error::{Refusal, Reply};
+use super::error::Reply;
 use super::input::{NoQuery, Query};
 use crate::database::{Connection, Total};
-use crate::reconcile::{FarBehind, reconcile};
 use crate::replies::{Class, Counts, Network, Programs, Token, dollars, io, kind_name, moment};
 use crate::view::View;
 
@@ -61,22 +60,6 @@ pub async fn supply(_: Query<NoQuery>, View { mut db, chain }: View) -> Reply<Su
         burned: Total::Burned.read(&mut db).await?,
         staked,
     }))
-}
-
-/// Compares the index with the programs' accounts, and those with the vaults' balances.
-#[utoipa::path(get, path = "/v1/reconciliation",
-    responses((status = OK, description = "Each kind of vault", body = Reconciliation)))]
-pub async fn reconciliation(State(app): State<App>, _: Query<NoQuery>) -> Reply<Reconciliation> {
-    let _turn = app.reconciling.lock().await;
-    match reconcile(&app.client, app.view().await?).await {
-        Ok(reconciliation) => Ok(Json(reconciliation)),
-        Err(error) if error.is::<FarBehind>() => Err(Refusal::NotIndexed(error.to_string())),
-        Err(error) if error.is::<ClientError>() => {
-            tracing::warn!("reconciliation: {error:#}");
-            Err(Refusal::Unavailable("the indexer cannot read the chain; its log says why".into()))
-        }
-        Err(error) => Err(error.into()),
-    }
 }
 
 fn token(token: &TokenChanged) -> Token {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ionet_client::events::Event;
 use ionet_client::{ProgramIds, Pubkey, Signature, Transaction};
-use sqlx::{query, query_scalar};
+use sqlx::{query, query_as};
 
 use crate::database::{Amount, Connection, Raw};
 
@@ -32,25 +32,33 @@ pub struct Progress {
     pub emission_vault: u64,
 }
 
+/// The last transaction read of a program's history.
+#[derive(Clone, Copy, Debug)]
+pub struct Cursor {
+    pub signature: Signature,
+    pub slot: u64,
+}
+
 /// What is committed together, or not at all.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     /// In the order in which they are applied.
     pub events: Vec<Located>,
-    /// The last transaction read of each program whose cursor moves.
-    pub cursors: Vec<(Pubkey, Signature)>,
+    /// For each program whose cursor moves.
+    pub cursors: Vec<(Pubkey, Cursor)>,
     pub progress: Option<Progress>,
 }
 
 impl Batch {
     pub(super) async fn write_marks(&self, db: &mut Connection) -> Result<()> {
-        for &(program, signature) in &self.cursors {
+        for &(program, Cursor { signature, slot }) in &self.cursors {
             query(
-                "INSERT INTO cursors (program, signature) VALUES ($1, $2)
-                 ON CONFLICT (program) DO UPDATE SET signature = $2",
+                "INSERT INTO cursors (program, signature, slot) VALUES ($1, $2, $3)
+                 ON CONFLICT (program) DO UPDATE SET signature = $2, slot = $3",
             )
             .bind(Raw(program))
             .bind(Raw(signature))
+            .bind(i64::try_from(slot)?)
             .execute(&mut *db)
             .await?;
         }
@@ -74,8 +82,8 @@ pub fn programs(ids: &ProgramIds) -> [Pubkey; 3] {
     [ids.staking, ids.rewards, ids.market]
 }
 
-/// The last of a program's transactions that is indexed.
-pub async fn cursor(db: &mut Connection, program: &Pubkey) -> sqlx::Result<Option<Signature>> {
-    let found = query_scalar("SELECT signature FROM cursors WHERE program = $1").bind(Raw(*program));
-    Ok(found.fetch_optional(db).await?.map(|Raw(signature)| signature))
+pub async fn cursor(db: &mut Connection, program: &Pubkey) -> Result<Option<Cursor>> {
+    let select = query_as("SELECT signature, slot FROM cursors WHERE program = $1").bind(Raw(*program));
+    let found: Option<(Raw<Signature>, i64)> = select.fetch_optional(db).await?;
+    found.map(|(Raw(signature), slot)| Ok(Cursor { signature, slot: slot.try_into()? })).transpose()
 }

@@ -19,7 +19,7 @@ use std::collections::HashSet;
 pub use accounts::Accounts;
 use accounts::Wanted;
 use anyhow::{Result, bail, ensure};
-pub use batch::{Batch, Located, Progress, cursor, programs};
+pub use batch::{Batch, Cursor, Located, Progress, cursor, programs};
 use derived::Derived;
 use ionet_client::Signature;
 use ionet_client::events::Event;
@@ -34,7 +34,7 @@ use crate::database::{Connection, Raw};
 #[derive(Debug, thiserror::Error)]
 #[error(
     "ingest has stopped: account {} needs event {expected} next, but transaction {signature} has event {}; \
-     use an RPC node that keeps the programs' whole history",
+     no RPC node lists the events between; add one that has them with --rpc",
     stamp.account,
     stamp.sequence
 )]

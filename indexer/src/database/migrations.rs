@@ -13,6 +13,8 @@ use super::{Connection, Engine};
 const MIGRATIONS: &[&str] = &[
     // The events, and the accounts that they describe.
     include_str!("../../migrations/0001_index.sql"),
+    // Where the index begins, and how its writer fares.
+    include_str!("../../migrations/0003_reading.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

@@ -1,101 +1,108 @@
-//! Reading the chain into the database.
-//!
-//! Each program has its own cursor, and its events are taken only from its own history. An account
-//! belongs to one program, so that keeps every account's events in order.
+//! The writer's work: following the chain, fetching epoch files, and checking the result.
 
+mod events;
 mod files;
+mod monitor;
+mod origin;
+mod restore;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
+use events::Events;
+pub use events::progress;
 use files::Files;
 pub use files::missing_files;
-use futures_util::{StreamExt, TryStreamExt};
-use ionet_client::{Client, Pubkey, Transaction};
+use ionet_client::{Client, ClientError, Pace};
+pub use origin::Origin;
 use tokio::sync::watch;
 
-use crate::apply::{Batch, Gap, Located, Progress, apply, cursor, programs};
+use crate::apply::Gap;
 use crate::database::Database;
+use crate::health::{self, Sighting};
 use crate::metrics::Metrics;
+use crate::source::{Fault, is_all_foreign, wake_on_logs};
 
-const TRANSACTIONS_PER_COMMIT: usize = 100;
+/// How the writer watches the chain. It has no `Debug`, since a URL may hold an API key.
+#[derive(Clone)]
+pub struct Watching {
+    /// WebSocket endpoints whose reports start a pass early. One is used at a time.
+    pub websocket_urls: Vec<String>,
+    /// The rest between two comparisons with the chain's accounts.
+    pub compare_every: Duration,
+}
 
-/// Why the last pass could not read all events, in words that are safe to publish.
-pub type Fault = watch::Receiver<Option<String>>;
+impl Default for Watching {
+    fn default() -> Self {
+        Self { websocket_urls: Vec::new(), compare_every: Duration::from_secs(3_600) }
+    }
+}
 
 pub struct Ingest {
-    client: Client,
-    database: Database,
-    metrics: Arc<Metrics>,
+    events: Events,
     files: Files,
-    fault: watch::Sender<Option<String>>,
+    /// Whether the last pass read all events.
+    is_current: watch::Sender<bool>,
 }
 
 impl Ingest {
     pub fn new(client: Client, database: Database, metrics: Arc<Metrics>) -> Self {
         let files = Files::new(database.clone(), metrics.clone());
-        Self { client, database, metrics, files, fault: watch::Sender::new(None) }
+        Self { events: Events { client, database, metrics }, files, is_current: watch::Sender::new(false) }
     }
 
-    pub fn fault(&self) -> Fault {
-        self.fault.subscribe()
+    /// Works until `pace` stops.
+    pub async fn run(mut self, watching: Watching, pace: Pace) {
+        let (events, is_current) = (self.events.clone(), self.is_current.subscribe());
+        let wake = wake_on_logs(&watching.websocket_urls, &events.client, &pace);
+        let compare = monitor::run(&events, watching.compare_every, is_current);
+        tokio::select! {
+            () = async { while pace.step("indexer", self.pass()).await {} } => {}
+            _ = async { tokio::join!(wake, compare) } => {}
+        }
     }
 
     /// Returns a chain time before which everything is indexed.
-    pub async fn pass(&mut self) -> Result<i64> {
-        let read = self.read_events().await;
-        self.fault.send_replace(read.as_ref().err().map(|error| {
-            self.metrics.failed_passes.inc();
-            // Other errors can quote the RPC node's URL, and with it an API key.
-            let gap = error.downcast_ref::<Gap>();
-            gap.map_or_else(|| "the indexer cannot read the chain; its log says why".into(), Gap::to_string)
-        }));
+    async fn pass(&mut self) -> Result<i64> {
+        let mut head = Sighting::default();
+        let read = self.events.catch_up(&mut head).await;
+        self.is_current.send_replace(read.is_ok());
+        if let Err(error) = &read {
+            self.events.metrics.failed_passes.inc();
+            // If this fails too, the writer's silence shows.
+            self.report(head, error).await.ok();
+        }
         let files = self.files.catch_up().await;
         let time = read?;
         files.map(|()| time)
     }
 
-    async fn read_events(&self) -> Result<i64> {
-        let Self { client, metrics, .. } = self;
-        let clock = client.clock().await?;
-        for program in programs(&client.programs) {
-            self.read_program(program).await?;
-        }
-        // Anyone may burn $IO or send it to the vault, with no event of ours.
-        let io_supply = client.fetch_mint(&client.io_mint).await?.supply;
-        let emission_vault = client.token_balance(&client.emission_vault()).await?;
-        let progress = Progress { slot: clock.slot, time: clock.unix_timestamp, io_supply, emission_vault };
-        self.commit(Batch { progress: Some(progress), ..Batch::default() }).await?;
-        metrics.slot.set(clock.slot.try_into()?);
-        metrics.chain_time.set(clock.unix_timestamp);
-        Ok(clock.unix_timestamp)
+    async fn report(&self, head: Sighting, error: &anyhow::Error) -> Result<()> {
+        let fault = if is_all_foreign(&self.events.client) {
+            Fault::OtherChain.to_string()
+        } else {
+            publishable(error)
+        };
+        let mut db = self.events.database.write().await?;
+        health::record(&mut db, head, Some(fault)).await?;
+        Ok(db.commit().await?)
     }
+}
 
-    async fn read_program(&self, program: Pubkey) -> Result<()> {
-        let cursor = cursor(&mut *self.database.read().await?, &program).await?;
-        let transactions = self.client.transactions_since(&program, cursor).await?;
-        let mut batches = transactions.try_chunks(TRANSACTIONS_PER_COMMIT);
-        while let Some(batch) = batches.next().await {
-            self.commit(self.batch(program, batch.map_err(|failed| failed.1)?)).await?;
+/// Other errors can name the RPC nodes or the database, or quote what they said.
+fn publishable(error: &anyhow::Error) -> String {
+    let chain = match error.downcast_ref::<Fault>() {
+        Some(Fault::Chain(error)) => Some(error),
+        Some(fault) => return fault.to_string(),
+        None => error.downcast_ref(),
+    };
+    match (chain, error.downcast_ref::<Gap>()) {
+        (_, Some(gap)) => gap.to_string(),
+        (Some(error @ (ClientError::TransactionUnavailable(_) | ClientError::UnknownEvent { .. })), _) => {
+            error.to_string()
         }
-        Ok(())
-    }
-
-    fn batch(&self, program: Pubkey, transactions: Vec<Transaction>) -> Batch {
-        let cursors = transactions.last().map(|last| (program, last.signature)).into_iter().collect();
-        let events = transactions.into_iter().flat_map(Located::all);
-        let events =
-            events.filter(|located| located.event.program(&self.client.programs) == program).collect();
-        Batch { events, cursors, progress: None }
-    }
-
-    async fn commit(&self, batch: Batch) -> Result<()> {
-        let mut db = self.database.write().await?;
-        let applied = apply(&mut db, &batch).await?;
-        db.commit().await?;
-        for name in applied {
-            self.metrics.events.get_or_create(&vec![("name", name.into())]).inc();
-        }
-        Ok(())
+        (Some(_), _) => "the indexer cannot read the chain; its log says why".into(),
+        (None, _) => "the indexer cannot index the chain's events; its log says why".into(),
     }
 }

@@ -6,6 +6,7 @@ mod devices;
 mod epochs;
 mod network;
 mod rentals;
+mod status;
 
 pub use devices::*;
 pub use epochs::*;
@@ -13,6 +14,7 @@ use ionet_client::economics::{IO_DECIMALS, MicroUsd, decimal};
 use ionet_client::staking::state::{LinkTier, Place, ProcessorKind};
 pub use network::*;
 pub use rentals::*;
+pub use status::*;
 
 pub(crate) fn io(amount: u64) -> String {
     decimal::format(amount, IO_DECIMALS)

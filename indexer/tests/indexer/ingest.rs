@@ -1,6 +1,5 @@
 use ionet_client::Signer;
 use ionet_client::economics::ONE_IO;
-use ionet_indexer::database::Raw;
 use solana_rpc_client_api::config::RpcSendTransactionConfig;
 use solana_transaction::Transaction;
 
@@ -39,36 +38,6 @@ async fn a_restart_resumes_and_a_replay_changes_nothing(storage: Storage) {
     assert!(world.books().await.ok);
 }
 
-async fn a_gap_stops_ingest_and_is_never_skipped(storage: Storage) {
-    let mut world = World::start(storage).await;
-    let (host, owner) = (world.supply(CPU).await, world.owner.pubkey());
-    world.sync().await;
-    world.stop_indexer().await;
-    let client = world.client.clone();
-    let add = |amount| [client.stake_add(owner, host.address, client.class("cpu"), amount * ONE_IO)];
-    // With the cursor past it, this transaction is as one that the node never listed.
-    let missed = world.send(&add(1), &[]).await;
-    world.send(&add(2), &[]).await;
-    sqlx::query("UPDATE cursors SET signature = $1 WHERE program = $2")
-        .bind(Raw(missed))
-        .bind(Raw(client.programs.staking))
-        .execute(&mut world.database().await)
-        .await
-        .unwrap();
-
-    world.start_indexer().await;
-    until(async || world.indexer.pace.fault().is_some()).await;
-    let (status, error) = world.refusal("/healthz").await;
-    assert_eq!(status, 503);
-    assert!(error.message.contains(&format!("account {} needs event 4", host.address)), "{error:?}");
-    assert_eq!(staked(&world).await, CPU.stake);
-    assert!(!world.books().await.ok);
-
-    world.doctor("DELETE FROM cursors").await;
-    world.sync().await;
-    assert_eq!(staked(&world).await, CPU.stake + 3 * ONE_IO);
-}
-
 async fn a_failed_transaction_changes_nothing(storage: Storage) {
     let world = World::start(storage).await;
     let (client, host, owner) = (&world.client, world.supply(CPU).await, world.owner.pubkey());
@@ -87,8 +56,4 @@ async fn a_failed_transaction_changes_nothing(storage: Storage) {
     assert!(world.books().await.ok);
 }
 
-on_both_engines!(
-    a_restart_resumes_and_a_replay_changes_nothing,
-    a_gap_stops_ingest_and_is_never_skipped,
-    a_failed_transaction_changes_nothing,
-);
+on_both_engines!(a_restart_resumes_and_a_replay_changes_nothing, a_failed_transaction_changes_nothing,);

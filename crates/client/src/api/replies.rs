@@ -54,8 +54,39 @@ pub struct Supply {
 /// The index beside the chain.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Reconciliation {
+    /// Whether there is no difference.
     pub ok: bool,
     pub vaults: Vec<VaultSum>,
+    /// The indexed slot, and the chain's time at it, when the comparison began.
+    pub slot: i64,
+    pub time: i64,
+    /// How many accounts were compared.
+    pub accounts: u64,
+    /// False if it stopped at 100 differences, which leaves the sums partial.
+    pub complete: bool,
+    pub differences: Vec<Difference>,
+}
+
+/// One field of one account, on which the index and the chain disagree.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Difference {
+    /// The account's kind, or `vault` for one that holds too little, or `total` for a running total.
+    pub kind: String,
+    #[serde(with = "base58")]
+    #[schema(value_type = String)]
+    pub account: Pubkey,
+    /// `open` if only one side has the account.
+    pub field: String,
+    /// The two values, for a person to read. Amounts are in base units.
+    pub indexed: String,
+    pub chain: String,
+}
+
+impl std::fmt::Display for Difference {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self { kind, account, field, indexed, chain } = self;
+        write!(formatter, "{kind} {account} has `{field}` {indexed} in the index and {chain} on chain")
+    }
 }
 
 /// All vaults of one kind and token.

@@ -103,6 +103,10 @@ impl Client {
         Self::over(endpoints, self.deployment).with_commitment(self.commitment)
     }
 
+    pub fn commitment(&self) -> Commitment {
+        self.commitment
+    }
+
     pub fn with_commitment(&self, commitment: Commitment) -> Self {
         Self { commitment, ..self.clone() }
     }

@@ -49,10 +49,6 @@ impl Client {
         self.checked(self.rpc.get_slot_with_commitment(self.commitment.config()).await)
     }
 
-    pub async fn genesis_hash(&self) -> Result<String> {
-        Ok(self.checked(self.rpc.get_genesis_hash().await)?.to_string())
-    }
-
     /// The node has pruned the transactions of earlier slots.
     pub async fn first_kept_slot(&self) -> Result<u64> {
         self.checked(self.rpc.get_first_available_block().await)
