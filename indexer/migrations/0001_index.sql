@@ -80,6 +80,7 @@ CREATE TABLE devices (
     class BYTEA NOT NULL,
     processors BIGINT NOT NULL,
     country BYTEA NOT NULL,
+    folded_name BYTEA NOT NULL,
     registered_at BIGINT NOT NULL,
     retired_at BIGINT,
     closed_at BIGINT,

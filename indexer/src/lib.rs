@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-pub use api::openapi;
+pub use api::{Limits, openapi};
 pub use database::Role;
 use database::{Database, UnknownSchema};
 use ingest::Ingest;
@@ -38,12 +38,19 @@ pub struct Config {
     pub commitment: Commitment,
     pub role: Role,
     pub watching: Watching,
+    pub limits: Limits,
 }
 
 impl Config {
     /// A writer's, with every default.
     pub fn new(database_url: String, commitment: Commitment) -> Self {
-        Self { database_url, commitment, role: Role::Writer, watching: Watching::default() }
+        Self {
+            database_url,
+            commitment,
+            role: Role::Writer,
+            watching: Watching::default(),
+            limits: Limits::default(),
+        }
     }
 }
 
@@ -73,8 +80,7 @@ impl Indexer {
         let Self { client, database, config } = self;
         let metrics = Arc::new(Metrics::new());
         let ingest = Ingest::new(client.clone(), database.clone(), metrics.clone());
-        let router = api::router(client, database.clone(), metrics);
-        let serve = axum::serve(listener, router).with_graceful_shutdown(pace.stop_token().cancelled_owned());
+        let app = api::App::new(client, database.clone(), metrics, config.limits, pace.stop_token());
         let work = async {
             if config.role == Role::Replica {
                 while pace.step("indexer", indexed_time(&database)).await {}
@@ -82,9 +88,9 @@ impl Indexer {
                 ingest.run(config.watching, pace.clone()).await;
             }
         };
-        let (served, (), guarded) = tokio::join!(serve.into_future(), work, guard_schema(&database, &pace));
+        let ((), (), guarded) = tokio::join!(api::serve(listener, app), work, guard_schema(&database, &pace));
         database.close().await;
-        guarded.and(served.map_err(Into::into))
+        guarded
     }
 }
 

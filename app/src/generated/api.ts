@@ -11,7 +11,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Whether events are being indexed. If not, it answers 503 and says why. */
+        /** Whether events are being indexed and the index agrees with the chain. If not, it answers 503 and says why. */
         get: operations["health"];
         put?: never;
         post?: never;
@@ -81,6 +81,23 @@ export interface paths {
         };
         /** One cluster, with a page of its leases. */
         get: operations["cluster"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/clusters/{address}/timeline": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A cluster's story, oldest first. Its transfers add up to what the escrow holds. */
+        get: operations["timeline"];
         put?: never;
         post?: never;
         delete?: never;
@@ -225,6 +242,43 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The three programs' events, in the order in which they were applied or its reverse. */
+        get: operations["events"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/events/stream": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Events as they are indexed, with no gap or repeat. Each message is a `DecodedEvent`, except
+         *     for those named `heartbeat`, which come first and then every 10 seconds.
+         */
+        get: operations["event_stream"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/inferences": {
         parameters: {
             query?: never;
@@ -234,6 +288,40 @@ export interface paths {
         };
         /** The batches of inference receipts that checkpoints have anchored, newest first. */
         get: operations["inferences"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/leases": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every lease ever reserved, newest first. */
+        get: operations["leases"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/leases/{address}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** One device in one cluster. */
+        get: operations["lease"];
         put?: never;
         post?: never;
         delete?: never;
@@ -283,8 +371,45 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Compares the index with the programs' accounts, and those with the vaults' balances. */
+        /**
+         * Compares the index with the programs' accounts, and those with the vaults' balances. A network of more
+         *     than 500 accounts of any one kind gets the last periodic comparison; `time` says when that was.
+         */
         get: operations["reconciliation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/search": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** What a text names: exact matches first, then classes and tokens, then devices by name. */
+        get: operations["search"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/status": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The index's lag, fault and alarm, and what history it lacks. It answers 200 whatever they are. */
+        get: operations["status"];
         put?: never;
         post?: never;
         delete?: never;
@@ -310,6 +435,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/transactions/{signature}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A transaction's events. One that failed, or that left no event, is not indexed. */
+        get: operations["transaction"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/wallets/{address}": {
         parameters: {
             query?: never;
@@ -319,6 +461,23 @@ export interface paths {
         };
         /** A wallet's rewards and a page of its positions. One that has done nothing has zeros. */
         get: operations["wallet"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/wallets/{address}/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** The events that concern a wallet: its devices, stake, rentals, rent and claims. */
+        get: operations["wallet_history"];
         put?: never;
         post?: never;
         delete?: never;
@@ -340,6 +499,434 @@ export interface components {
             /** Format: int32 */
             proven_hour: number;
         };
+        ChainClassChanged: {
+            /** @description A time, or null for none. */
+            due_at: number | null;
+            name: string;
+            proposed: components["schemas"]["ChainClassTerms"] | null;
+            terms: components["schemas"]["ChainClassTerms"];
+        };
+        ChainClassTerms: {
+            calibrated: boolean;
+            /** @description An integer. */
+            compute_mark_ops_per_second: string;
+            kind: components["schemas"]["ChainProcessorKind"];
+            matrix_rows: number;
+            /** @description An integer. */
+            memory_mark_bytes_per_second: string;
+            memory_mib: number;
+            multiplier: number;
+            open: boolean;
+            page_rounds: number;
+            pages: number;
+            /** @description In dollars. */
+            price_ceiling: string;
+        };
+        /** @enum {string} */
+        ChainClusterAction: "lease" | "extended" | "delegated" | "stopped" | "refunded" | "swept" | "burned" | "converted" | "closed";
+        ChainClusterChanged: {
+            action: components["schemas"]["ChainClusterAction"];
+            /** @description In the event's `mint`. */
+            amount: string;
+            delegate: string | null;
+            funds: components["schemas"]["ChainFunds"];
+            status: components["schemas"]["ChainClusterStatus"];
+        };
+        ChainClusterOpened: {
+            delegate: string | null;
+            escrow: string;
+            funds: components["schemas"]["ChainFunds"];
+            mint: string;
+            order: components["schemas"]["ChainOrder"];
+            payer: string;
+            renter: string;
+            rules: components["schemas"]["ChainRules"];
+            status: components["schemas"]["ChainClusterStatus"];
+        };
+        ChainClusterStatus: {
+            active: number;
+            end: components["schemas"]["ChainEndReason"] | null;
+            /** @description A time, or null for none. */
+            ended_at: number | null;
+            /** @description In dollars. */
+            hourly: string;
+            hours: number;
+            open_leases: number;
+            quote: components["schemas"]["ChainQuote"];
+            ready: number;
+            /** @description A time, or null for none. */
+            started_at: number | null;
+            unextended: number;
+            /** @description A time, or null for none. */
+            vacated_at: number | null;
+        };
+        ChainDeviceClosed: {
+            /** @description In $IO. */
+            burned: string;
+        };
+        ChainDeviceRegistered: {
+            class: string;
+            name: string;
+            owner: string;
+            place: components["schemas"]["ChainPlace"];
+            processors: number;
+            share: components["schemas"]["ChainStakersShare"];
+            vault: string;
+            worker: string;
+        };
+        ChainDeviceRetired: {
+            /** @description A time, or null for none. */
+            cooled_at: number | null;
+        };
+        ChainDeviceStake: {
+            /** @description In $IO. */
+            active: string;
+            /** @description An integer. */
+            active_shares: string;
+            /** @description In $IO. */
+            cooling: string;
+            /** @description An integer. */
+            cooling_shares: string;
+            /** @description An integer. */
+            owner_shares: string;
+            /** @description In $IO. */
+            unvested: string;
+            /** @description A time, or null for none. */
+            vested_at: number | null;
+            /** @description A time, or null for none. */
+            vests_by: number | null;
+        };
+        ChainDeviceUpdated: {
+            place: components["schemas"]["ChainPlace"];
+            share: components["schemas"]["ChainStakersShare"];
+            worker: string;
+        };
+        ChainDiscount: {
+            bps: number;
+            hours: number;
+        };
+        ChainDistributorCreated: {
+            vault: string;
+        };
+        /** @enum {string} */
+        ChainEndReason: "stopped" | "expired" | "host_lost" | "finished" | "replaced" | "declined" | "unready" | "not_started";
+        ChainFees: {
+            payment_bps: number;
+            reservation_bps: number;
+            supplier_bps: number;
+        };
+        ChainFunding: {
+            /** @description In the event's `mint`. */
+            budget: string;
+            /** @description In the event's `mint`. */
+            earlier_cost: string;
+            earlier_seconds: number;
+            seconds: number;
+        };
+        ChainFunds: {
+            /** @description In the event's `mint`. */
+            deposited: string;
+            /** @description In the event's `mint`. */
+            earned: string;
+            /** @description In the event's `mint`. */
+            fees: string;
+            /** @description In the event's `mint`. */
+            free: string;
+            /** @description In the event's `mint`. */
+            held: string;
+            /** @description In the event's `mint`. */
+            paid: string;
+            /** @description In the event's `mint`. */
+            refunded: string;
+            /** @description In the event's `mint`. */
+            renter_deposit: string;
+            /** @description In the event's `mint`. */
+            to_burn: string;
+            /** @description In the event's `mint`. */
+            to_treasury: string;
+        };
+        ChainHolding: {
+            /** @description An integer. */
+            cooling_shares: string;
+            /** @description A time, or null for none. */
+            free_at: number | null;
+            /** @description An integer. */
+            shares: string;
+        };
+        /** @enum {string} */
+        ChainLeaseAction: "ready" | "declined" | "checkpointed" | "finished" | "extended" | "stopped" | "settled" | "paid_supplier" | "paid_stakers" | "closed";
+        ChainLeaseChanged: {
+            action: components["schemas"]["ChainLeaseAction"];
+            /** @description In the event's `mint`. */
+            amount?: string;
+            billed_seconds?: number;
+            reason?: string;
+            receipts?: components["schemas"]["ChainReceipts"] | null;
+            status: components["schemas"]["ChainLeaseStatus"];
+        };
+        ChainLeaseReserved: {
+            cluster: string;
+            device: string;
+            payee: string;
+            status: components["schemas"]["ChainLeaseStatus"];
+            terms: components["schemas"]["ChainLeaseTerms"];
+        };
+        ChainLeaseStatus: {
+            cluster_hours: number;
+            /** @description In the event's `mint`. */
+            cost: string;
+            end: components["schemas"]["ChainEndReason"] | null;
+            /** @description A time, or null for none. */
+            ended_at: number | null;
+            exit_status: number;
+            funding: components["schemas"]["ChainFunding"];
+            /** @description In the event's `mint`. */
+            held: string;
+            /** @description An integer. */
+            inferences: string;
+            /** @description A time, or null for none. */
+            metered_to: number | null;
+            /** @description In the event's `mint`. */
+            owed_stakers: string;
+            /** @description In the event's `mint`. */
+            owed_supplier: string;
+            /** @description A time, or null for none. */
+            ready_at: number | null;
+            released: boolean;
+            sealed: boolean;
+            served_seconds: number;
+            stakers_carry: number;
+            term_seconds: number;
+        };
+        ChainLeaseTerms: {
+            converts: boolean;
+            discount_bps: number;
+            /** @description In dollars. */
+            hourly: string;
+            processors: number;
+            /** @description A time, or null for none. */
+            ready_deadline: number | null;
+            /** @description A time, or null for none. */
+            reserved_at: number | null;
+        };
+        /** @enum {string} */
+        ChainLinkTier: "low" | "medium" | "high" | "ultra";
+        ChainListingChanged: {
+            device: string;
+            occupant: string | null;
+            terms: components["schemas"]["ChainListingTerms"];
+            /** @description A time, or null for none. */
+            unready_at: number | null;
+        };
+        ChainListingClosed: {
+            device: string;
+        };
+        ChainListingTerms: {
+            /** @description A time, or null for none. */
+            available_until: number | null;
+            discounts: components["schemas"]["ChainDiscount"][];
+            paid_in_io: boolean;
+            payee: string;
+            /** @description In dollars. */
+            price: string;
+            tokens: string[];
+        };
+        /** @enum {string} */
+        ChainLotAction: "deposited" | "sold" | "withdrawn";
+        ChainLotChanged: {
+            action: components["schemas"]["ChainLotAction"];
+            /** @description In the event's `mint`. */
+            amount: string;
+            buyer?: string;
+            /** @description In $IO. */
+            io?: string;
+            kind: components["schemas"]["ChainLotKind"];
+            mint: string;
+            payee: string;
+            /** @description In the event's `mint`. */
+            remaining: string;
+            subject: string;
+            /** @description A time, or null for none. */
+            waiting_since: number | null;
+        };
+        /** @enum {string} */
+        ChainLotKind: "fees" | "earnings" | "rent";
+        ChainNetworkChanged: {
+            authority: string;
+            /** @description A time, or null for none. */
+            due_at: number | null;
+            io_mint: string;
+            /** @description A time, or null for none. */
+            launched_at: number | null;
+            paused: boolean;
+            proposed: components["schemas"]["ChainSettings"] | null;
+            services: components["schemas"]["ChainServices"];
+            settings: components["schemas"]["ChainSettings"];
+            successor: string | null;
+        };
+        ChainOrder: {
+            class: string | null;
+            committed_hours: number;
+            /** @description In dollars. */
+            hourly_budget: string;
+            /** @description In dollars. */
+            max_price: string;
+            nodes: number;
+            spec_hash: string;
+            /** @description A time, or null for none. */
+            start_deadline: number | null;
+        };
+        ChainParams: {
+            attestation_max_age: number;
+            burn_bps: number;
+            change_delay: number;
+            checkpoint_gap: number;
+            checkpoint_grace: number;
+            checkpoint_interval: number;
+            cooldown: number;
+            desk_discount_bps: number;
+            desk_ramp: number;
+            forfeit_limit: number;
+            gpu_share_bps: number;
+            rented_proof_hours: number;
+            /** @description In $IO. */
+            reward_cap_per_unit: string;
+            root_maturity: number;
+            share_cut_delay: number;
+            silence_limit: number;
+            slash_appeal: number;
+            slash_max_bps: number;
+            slash_rest: number;
+            stake_cap_multiple: number;
+            /** @description In $IO. */
+            stake_per_processor: string;
+            start_window: number;
+        };
+        ChainPayoutChanged: {
+            destination: string;
+            wallet: string;
+        };
+        ChainPlace: {
+            city: string;
+            country: string;
+            link: components["schemas"]["ChainLinkTier"];
+        };
+        ChainPoolFunded: {
+            /** @description In $IO. */
+            amount: string;
+            stake: components["schemas"]["ChainDeviceStake"];
+        };
+        /** @enum {string} */
+        ChainProcessorKind: "gpu" | "cpu";
+        ChainQuote: {
+            decimals: number;
+            /** @description An integer. */
+            mantissa: string;
+            places: number;
+        };
+        ChainReceipts: {
+            count: number;
+            root: string;
+        };
+        ChainRewardClaimed: {
+            /** @description In $IO. */
+            amount: string;
+            /** @description In $IO. */
+            claimed: string;
+            wallet: string;
+        };
+        ChainRootPosted: {
+            /** @description In $IO. */
+            amount: string;
+            attestation_root: string;
+            /** @description In $IO. */
+            awarded: string;
+            file_hash: string;
+            hour: number;
+            /** @description A time, or null for none. */
+            matures_at: number | null;
+            rewards_root: string;
+            signers: string[];
+        };
+        ChainRootVetoed: {
+            file_hash: string;
+            hour: number;
+        };
+        ChainRules: {
+            burn_bps: number;
+            checkpoint_gap: number;
+            checkpoint_grace: number;
+            checkpoint_interval: number;
+            fees: components["schemas"]["ChainFees"];
+            forfeit_limit: number;
+            silence_limit: number;
+            start_window: number;
+        };
+        ChainServices: {
+            api_url: string;
+            gateway_url: string;
+            oracle_urls: string[];
+        };
+        ChainSettings: {
+            arbiter: string;
+            guardian: string;
+            oracles: string[];
+            params: components["schemas"]["ChainParams"];
+            threshold: number;
+            treasury: string;
+        };
+        ChainSlashCase: {
+            /** @description In $IO. */
+            amount: string;
+            /** @description A time, or null for none. */
+            appeal_ends_at: number | null;
+            evidence: string;
+        };
+        ChainSlashDismissed: Record<string, never>;
+        ChainSlashExecuted: {
+            /** @description In $IO. */
+            burned: string;
+            stake: components["schemas"]["ChainDeviceStake"];
+        };
+        ChainSlashOpened: {
+            case: components["schemas"]["ChainSlashCase"];
+        };
+        /** @enum {string} */
+        ChainStakeAction: "opened" | "added" | "removed" | "withdrawn";
+        ChainStakeChanged: {
+            action: components["schemas"]["ChainStakeAction"];
+            /** @description In $IO. */
+            amount: string;
+            holder: string;
+            holding: components["schemas"]["ChainHolding"];
+            stake: components["schemas"]["ChainDeviceStake"];
+        };
+        ChainStakersShare: {
+            bps: number;
+            /** @description A time, or null for none. */
+            next_at: number | null;
+            next_bps: number;
+        };
+        ChainTokenChanged: {
+            decimals: number;
+            desk: string;
+            /** @description A time, or null for none. */
+            due_at: number | null;
+            mint: string;
+            proposed: components["schemas"]["ChainTokenTerms"] | null;
+            terms: components["schemas"]["ChainTokenTerms"];
+            token_program: string;
+        };
+        ChainTokenTerms: {
+            enabled: boolean;
+            feed_id: string;
+            fees: components["schemas"]["ChainFees"];
+            max_confidence_bps: number;
+            max_price_age: number;
+            price_account: string;
+            price_owner: string;
+            symbol: string;
+        };
         Class: {
             address: string;
             /** @description Whether real hardware has set the proof's marks. */
@@ -356,8 +943,13 @@ export interface components {
             price_ceiling: string;
             stake_per_processor: string;
         };
-        /** @description Amounts are in its token, as of its last settlement. Once it closes, paid + fees + refund = deposit. */
+        /**
+         * @description Amounts are in its token. At all times, accrued + forfeit + held_back + refundable + refund = deposit,
+         *     and once it closes, paid + fees + refund = deposit.
+         */
         Cluster: {
+            /** @description The charge for the time checkpointed so far, fees included, settled or not. */
+            accrued: string;
             /** Format: int32 */
             active_nodes: number;
             address: string;
@@ -365,7 +957,7 @@ export interface components {
             closed_at?: number | null;
             delegate?: string | null;
             deposit: string;
-            /** @description What suppliers and stakers have earned, and how much of it has left the escrow. */
+            /** @description What suppliers and stakers had earned at the last settlement. */
             earned: string;
             end_reason?: components["schemas"]["EndReason"] | null;
             /** Format: int64 */
@@ -373,6 +965,10 @@ export interface components {
             /** Format: int64 */
             expires_at?: number | null;
             fees: string;
+            /** @description What that stop would charge at once for breaking a commitment. */
+            forfeit: string;
+            /** @description What that stop would keep for the workers' last checkpoints, with any forfeit that they would bring. */
+            held_back: string;
             /** @description The most dollars that an hour of all nodes may cost. */
             hourly_budget: string;
             /**
@@ -392,6 +988,8 @@ export interface components {
             paid: string;
             payer: string;
             refund: string;
+            /** @description What could be refunded at once if the renter stopped it now. */
+            refundable: string;
             renter: string;
             /** @description The transaction that opened it. */
             signature: string;
@@ -434,6 +1032,145 @@ export interface components {
              * @description Devices that a lease occupies.
              */
             rented_devices: number;
+        };
+        /** @description One event of a program, with the state that it left behind. */
+        DecodedEvent: {
+            /** @description The account that stamped it, and that account's own count of events. */
+            account: string;
+            /** @description For an event of a cluster or of one of its leases. */
+            cluster?: string | null;
+            /** @description The accounts and wallets by which it can be found. */
+            concerns: string[];
+            /** @description Its fields, which depend on `name`. */
+            data: Record<string, never>;
+            /**
+             * Format: int64
+             * @description Counts this index's events from 1, with no gap.
+             */
+            id: number;
+            /** @description The token of its cluster or lot. */
+            mint?: string | null;
+            name: components["schemas"]["EventName"];
+            /**
+             * Format: int64
+             * @description Its place in its transaction, from 0.
+             */
+            ordinal: number;
+            /** @enum {string} */
+            program: "staking" | "rewards" | "market";
+            /** Format: int64 */
+            sequence: number;
+            signature: string;
+            /** Format: int64 */
+            slot: number;
+            symbol?: string | null;
+            /** Format: int64 */
+            time: number;
+        } & ({
+            data: components["schemas"]["ChainClassChanged"];
+            /** @constant */
+            name: "ClassChanged";
+        } | {
+            data: components["schemas"]["ChainClusterChanged"];
+            /** @constant */
+            name: "ClusterChanged";
+        } | {
+            data: components["schemas"]["ChainClusterOpened"];
+            /** @constant */
+            name: "ClusterOpened";
+        } | {
+            data: components["schemas"]["ChainDeviceClosed"];
+            /** @constant */
+            name: "DeviceClosed";
+        } | {
+            data: components["schemas"]["ChainDeviceRegistered"];
+            /** @constant */
+            name: "DeviceRegistered";
+        } | {
+            data: components["schemas"]["ChainDeviceRetired"];
+            /** @constant */
+            name: "DeviceRetired";
+        } | {
+            data: components["schemas"]["ChainDeviceUpdated"];
+            /** @constant */
+            name: "DeviceUpdated";
+        } | {
+            data: components["schemas"]["ChainDistributorCreated"];
+            /** @constant */
+            name: "DistributorCreated";
+        } | {
+            data: components["schemas"]["ChainLeaseChanged"];
+            /** @constant */
+            name: "LeaseChanged";
+        } | {
+            data: components["schemas"]["ChainLeaseReserved"];
+            /** @constant */
+            name: "LeaseReserved";
+        } | {
+            data: components["schemas"]["ChainListingChanged"];
+            /** @constant */
+            name: "ListingChanged";
+        } | {
+            data: components["schemas"]["ChainListingClosed"];
+            /** @constant */
+            name: "ListingClosed";
+        } | {
+            data: components["schemas"]["ChainLotChanged"];
+            /** @constant */
+            name: "LotChanged";
+        } | {
+            data: components["schemas"]["ChainNetworkChanged"];
+            /** @constant */
+            name: "NetworkChanged";
+        } | {
+            data: components["schemas"]["ChainPayoutChanged"];
+            /** @constant */
+            name: "PayoutChanged";
+        } | {
+            data: components["schemas"]["ChainPoolFunded"];
+            /** @constant */
+            name: "PoolFunded";
+        } | {
+            data: components["schemas"]["ChainRewardClaimed"];
+            /** @constant */
+            name: "RewardClaimed";
+        } | {
+            data: components["schemas"]["ChainRootPosted"];
+            /** @constant */
+            name: "RootPosted";
+        } | {
+            data: components["schemas"]["ChainRootVetoed"];
+            /** @constant */
+            name: "RootVetoed";
+        } | {
+            data: components["schemas"]["ChainSlashDismissed"];
+            /** @constant */
+            name: "SlashDismissed";
+        } | {
+            data: components["schemas"]["ChainSlashExecuted"];
+            /** @constant */
+            name: "SlashExecuted";
+        } | {
+            data: components["schemas"]["ChainSlashOpened"];
+            /** @constant */
+            name: "SlashOpened";
+        } | {
+            data: components["schemas"]["ChainStakeChanged"];
+            /** @constant */
+            name: "StakeChanged";
+        } | {
+            data: components["schemas"]["ChainTokenChanged"];
+            /** @constant */
+            name: "TokenChanged";
+        });
+        DecodedTransaction: {
+            /** @description In the order of their emission. */
+            events: components["schemas"]["DecodedEvent"][];
+            signature: string;
+            /** Format: int64 */
+            slot: number;
+            /** Format: int64 */
+            time: number;
         };
         Device: {
             address: string;
@@ -479,6 +1216,17 @@ export interface components {
          * @enum {string}
          */
         DeviceState: "closed" | "rented" | "retired" | "understaked" | "unlisted" | "unproven" | "paused" | "available";
+        /** @description One field of one account, on which the index and the chain disagree. */
+        Difference: {
+            account: string;
+            chain: string;
+            /** @description `open` if only one side has the account. */
+            field: string;
+            /** @description The two values, for a person to read. Amounts are in base units. */
+            indexed: string;
+            /** @description The account's kind, or `vault` for one that holds too little, or `total` for a running total. */
+            kind: string;
+        };
         /** @enum {string} */
         EndReason: "stopped" | "expired" | "host_lost" | "finished" | "replaced" | "declined" | "unready" | "not_started";
         /** @description One posted root. */
@@ -540,13 +1288,18 @@ export interface components {
         EpochState: "pending" | "matured" | "vetoed";
         ErrorDetail: {
             message: string;
-            /** @description A stable name, such as `NotFound`. */
-            name: string;
+            /**
+             * @description A stable name, such as `NotFound`.
+             * @enum {string}
+             */
+            name: "BadRequest" | "NotFound" | "MethodNotAllowed" | "BodyTooLarge" | "UriTooLong" | "RateLimited" | "HeadersTooLarge" | "Internal" | "NotIndexed" | "Unavailable" | "Busy" | "Timeout";
         };
         /** @description Every error's body. */
         ErrorReply: {
             error: components["schemas"]["ErrorDetail"];
         };
+        /** @enum {string} */
+        EventName: "ClassChanged" | "ClusterChanged" | "ClusterOpened" | "DeviceClosed" | "DeviceRegistered" | "DeviceRetired" | "DeviceUpdated" | "DistributorCreated" | "LeaseChanged" | "LeaseReserved" | "ListingChanged" | "ListingClosed" | "LotChanged" | "NetworkChanged" | "PayoutChanged" | "PoolFunded" | "RewardClaimed" | "RootPosted" | "RootVetoed" | "SlashDismissed" | "SlashExecuted" | "SlashOpened" | "StakeChanged" | "TokenChanged";
         Health: {
             /**
              * Format: int64
@@ -557,6 +1310,23 @@ export interface components {
             slot: number;
             /** Format: int64 */
             time: number;
+        };
+        /** @description How far back the index goes. */
+        History: {
+            /** @description False if the RPC nodes had pruned early transactions, so that the index began from the accounts. */
+            complete: boolean;
+            /**
+             * Format: int64
+             * @description The index has every event from this slot on.
+             */
+            first_slot: number;
+            /** @description What it lacks from before that time, in words. */
+            lacks: string[];
+            /**
+             * Format: int64
+             * @description The chain's time when it began from the accounts.
+             */
+            restored_at?: number | null;
         };
         /** @description The Merkle root of the receipts that one checkpoint carried. */
         InferenceBatch: {
@@ -573,6 +1343,55 @@ export interface components {
             root: string;
             signature: string;
         };
+        Lease: {
+            /** @description The charge for the time checkpointed so far, fees included, settled or not. */
+            accrued: string;
+            address: string;
+            cluster: string;
+            /** @description Before fees, as of its last settlement. */
+            cost: string;
+            /** @description The worker's own words, if it declined. */
+            decline_text?: string | null;
+            device: string;
+            device_name: string;
+            /** Format: int32 */
+            discount_bps: number;
+            end_reason?: components["schemas"]["EndReason"] | null;
+            /** Format: int64 */
+            ended_at?: number | null;
+            /**
+             * Format: int32
+             * @description The job's, if it finished.
+             */
+            exit_status?: number | null;
+            /** @description What that stop would charge at once for breaking a commitment. */
+            forfeit: string;
+            /** @description What that stop would keep for the worker's last checkpoint, with any forfeit that it would bring. */
+            held_back: string;
+            /** @description Dollars an hour for the whole device, after the discount. */
+            hourly: string;
+            /** Format: int64 */
+            inferences: number;
+            /**
+             * Format: int64
+             * @description How far its checkpoints reach.
+             */
+            metered_to?: number | null;
+            payee: string;
+            /** Format: int32 */
+            processors: number;
+            /** Format: int64 */
+            ready_at?: number | null;
+            /** @description What would go back to the cluster at once if the renter stopped this lease now. */
+            refundable: string;
+            /** Format: int64 */
+            reserved_at: number;
+            /** Format: int32 */
+            served_seconds: number;
+            state: components["schemas"]["RentalState"];
+            /** @description Of the cluster's token, which the amounts are in. */
+            symbol: string;
+        };
         /** @description Tokens that wait at the conversion desk. */
         Lot: {
             address: string;
@@ -581,6 +1400,8 @@ export interface components {
             discount_bps: number;
             kind: components["schemas"]["LotKind"];
             mint: string;
+            /** @description The supplier who may take the tokens unconverted. */
+            payee?: string | null;
             /** @description The supplier's wallet for earnings, and the device for rent. */
             subject?: string | null;
             symbol: string;
@@ -592,6 +1413,15 @@ export interface components {
          * @enum {string}
          */
         LotKind: "fees" | "earnings" | "rent";
+        /** @description One thing that a search found. */
+        Match: {
+            /** @description Its address, signature or hour. */
+            id: string;
+            kind: components["schemas"]["MatchKind"];
+            name?: string | null;
+        };
+        /** @enum {string} */
+        MatchKind: "device" | "cluster" | "lease" | "lot" | "class" | "token" | "wallet" | "transaction" | "epoch";
         Network: {
             authority: string;
             classes: components["schemas"]["Class"][];
@@ -653,248 +1483,52 @@ export interface components {
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_Cluster: {
-            items: {
-                /** Format: int32 */
-                active_nodes: number;
-                address: string;
-                /** Format: int64 */
-                closed_at?: number | null;
-                delegate?: string | null;
-                deposit: string;
-                /** @description What suppliers and stakers have earned, and how much of it has left the escrow. */
-                earned: string;
-                end_reason?: components["schemas"]["EndReason"] | null;
-                /** Format: int64 */
-                ended_at?: number | null;
-                /** Format: int64 */
-                expires_at?: number | null;
-                fees: string;
-                /** @description The most dollars that an hour of all nodes may cost. */
-                hourly_budget: string;
-                /**
-                 * Format: int32
-                 * @description The hours funded, extensions included.
-                 */
-                hours: number;
-                in_escrow: string;
-                mint: string;
-                /**
-                 * Format: int32
-                 * @description The nodes ordered, and the leases that occupy a device now.
-                 */
-                nodes: number;
-                /** Format: int64 */
-                opened_at: number;
-                paid: string;
-                payer: string;
-                refund: string;
-                renter: string;
-                /** @description The transaction that opened it. */
-                signature: string;
-                spec_hash: string;
-                /** Format: int64 */
-                started_at?: number | null;
-                state: components["schemas"]["RentalState"];
-                symbol: string;
-            }[];
+            items: components["schemas"]["Cluster"][];
+            next?: string | null;
+        };
+        /** @description Part of a list. Pass `next` as `cursor` for the rest. */
+        Page_DecodedEvent: {
+            items: components["schemas"]["DecodedEvent"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_Device: {
-            items: {
-                address: string;
-                /** Format: int64 */
-                available_until?: number | null;
-                city: string;
-                /** @description As the owner claims it. Only `latest` says whether that was proven. */
-                class: string;
-                /** @description As the owner claims them. `link` is `low`, `medium`, `high` or `ultra`. */
-                country: string;
-                /** @description `gpu` or `cpu`. */
-                kind: string;
-                latest?: components["schemas"]["EpochLine"] | null;
-                /** @description The lease that occupies it. */
-                lease?: string | null;
-                link: string;
-                name: string;
-                owner: string;
-                /** @description Dollars a processor-hour, if it has a listing. */
-                price?: string | null;
-                /** Format: int32 */
-                processors: number;
-                /** Format: int64 */
-                registered_at: number;
-                reliability: components["schemas"]["Reliability"];
-                /** Format: int64 */
-                retired_at?: number | null;
-                stake: components["schemas"]["Stake"];
-                state: components["schemas"]["DeviceState"];
-                worker: string;
-            }[];
+            items: components["schemas"]["Device"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_Epoch: {
-            items: {
-                attestation_root: string;
-                awarded: string;
-                /** @description What the schedule allowed for the hour, and what the root awarded of it. */
-                emission: string;
-                file_hash: string;
-                /** Format: int32 */
-                hour: number;
-                /** Format: int64 */
-                matures_at: number;
-                /** Format: int64 */
-                posted_at: number;
-                rewards_root: string;
-                signature: string;
-                signers: string[];
-                /** Format: int64 */
-                starts_at: number;
-                state: components["schemas"]["EpochState"];
-                verdicts?: components["schemas"]["Verdicts"] | null;
-                /** Format: int64 */
-                vetoed_at?: number | null;
-            }[];
+            items: components["schemas"]["Epoch"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_EpochLine: {
-            items: {
-                class: string;
-                device: string;
-                device_name: string;
-                /** Format: int32 */
-                hour: number;
-                /** @description `gpu` or `cpu`. */
-                kind: string;
-                owner: string;
-                /** Format: int32 */
-                processors: number;
-                /**
-                 * Format: int32
-                 * @description The last hour in which it was proven.
-                 */
-                proven_hour?: number | null;
-                rates?: components["schemas"]["Rates"] | null;
-                /** @description `earned`, `rented`, `failed`, `absent`, `understaked`, `unlisted` or `above_ceiling`. */
-                reason: string;
-                reward: string;
-                transcript_hash?: string | null;
-                /** @description `proven`, `rented`, `failed` or `absent`. */
-                verdict: string;
-                /** @description The reason in a sentence. */
-                why: string;
-            }[];
+            items: components["schemas"]["EpochLine"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_InferenceBatch: {
-            items: {
-                /** Format: int64 */
-                anchored_at: number;
-                cluster: string;
-                /**
-                 * Format: int32
-                 * @description As the worker reports it.
-                 */
-                count: number;
-                device: string;
-                lease: string;
-                root: string;
-                signature: string;
-            }[];
+            items: components["schemas"]["InferenceBatch"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_Lease: {
-            items: {
-                address: string;
-                /** @description In the cluster's token, before fees, as of its last settlement. */
-                cost: string;
-                /** @description The worker's own words, if it declined. */
-                decline_text?: string | null;
-                device: string;
-                device_name: string;
-                /** Format: int32 */
-                discount_bps: number;
-                end_reason?: components["schemas"]["EndReason"] | null;
-                /** Format: int64 */
-                ended_at?: number | null;
-                /**
-                 * Format: int32
-                 * @description The job's, if it finished.
-                 */
-                exit_status?: number | null;
-                /** @description Dollars an hour for the whole device, after the discount. */
-                hourly: string;
-                /** Format: int64 */
-                inferences: number;
-                /**
-                 * Format: int64
-                 * @description How far its checkpoints reach.
-                 */
-                metered_to?: number | null;
-                payee: string;
-                /** Format: int32 */
-                processors: number;
-                /** Format: int64 */
-                ready_at?: number | null;
-                /** Format: int64 */
-                reserved_at: number;
-                /** Format: int32 */
-                served_seconds: number;
-                state: components["schemas"]["RentalState"];
-            }[];
+            items: components["schemas"]["Lease"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_Lot: {
-            items: {
-                address: string;
-                amount: string;
-                /** Format: int32 */
-                discount_bps: number;
-                kind: components["schemas"]["LotKind"];
-                mint: string;
-                /** @description The supplier's wallet for earnings, and the device for rent. */
-                subject?: string | null;
-                symbol: string;
-                /** Format: int64 */
-                waiting_since: number;
-            }[];
+            items: components["schemas"]["Lot"][];
+            next?: string | null;
+        };
+        /** @description Part of a list. Pass `next` as `cursor` for the rest. */
+        Page_Match: {
+            items: components["schemas"]["Match"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_Offer: {
-            items: {
-                /** Format: int64 */
-                available_until: number;
-                city: string;
-                class: string;
-                /** @description As the owner claims them. */
-                country: string;
-                device: string;
-                /** @description `gpu` or `cpu`. */
-                kind: string;
-                link: string;
-                /**
-                 * Format: int32
-                 * @description A processor's memory, by its class.
-                 */
-                memory_mib: number;
-                name: string;
-                /** @description Dollars a processor-hour. */
-                price: string;
-                /** Format: int32 */
-                processors: number;
-                /** Format: int32 */
-                proven_hour: number;
-                reliability: components["schemas"]["Reliability"];
-                /** @description The mints accepted, or every listed one if this is empty. */
-                tokens: string[];
-            }[];
+            items: components["schemas"]["Offer"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
@@ -913,6 +1547,16 @@ export interface components {
             }[];
             next?: string | null;
         };
+        /** @description Part of a list. Pass `next` as `cursor` for the rest. */
+        Page_TimelineEntry: {
+            items: components["schemas"]["TimelineEntry"][];
+            next?: string | null;
+        };
+        /**
+         * @description `renter` appears only if someone else is the payer.
+         * @enum {string}
+         */
+        Party: "payer" | "renter" | "supplier" | "stakers" | "treasury" | "burn";
         Programs: {
             market: string;
             rewards: string;
@@ -927,7 +1571,23 @@ export interface components {
         };
         /** @description The index beside the chain. */
         Reconciliation: {
+            /**
+             * Format: int64
+             * @description How many accounts were compared.
+             */
+            accounts: number;
+            /** @description False if it stopped at 100 differences, which leaves the sums partial. */
+            complete: boolean;
+            differences: components["schemas"]["Difference"][];
+            /** @description Whether there is no difference. */
             ok: boolean;
+            /**
+             * Format: int64
+             * @description The indexed slot, and the chain's time at it, when the comparison began.
+             */
+            slot: number;
+            /** Format: int64 */
+            time: number;
             vaults: components["schemas"]["VaultSum"][];
         };
         /** @description A device's record over the last 30 days. */
@@ -950,7 +1610,7 @@ export interface components {
             unready: number;
         };
         /**
-         * @description `closed` means that it has ended, everyone is paid, and its account is gone from the chain.
+         * @description As of now, settled or not. `closed` means that it has ended, everyone is paid, and its account is gone from the chain.
          * @enum {string}
          */
         RentalState: "starting" | "running" | "ended" | "closed";
@@ -987,6 +1647,45 @@ export interface components {
             /** @description All in the vault, of which `active` earns and `cooling` is leaving. */
             total: string;
         };
+        /** @description How the index stands. Every replica of one database gives the same. */
+        Status: {
+            /** @description Set while the last periodic comparison with the chain's accounts shows a difference. */
+            alarm?: string | null;
+            /**
+             * Format: int64
+             * @description The chain's time when that comparison began.
+             */
+            compared_at?: number | null;
+            /** @description Why events are not being indexed. */
+            fault?: string | null;
+            history?: components["schemas"]["History"] | null;
+            /**
+             * Format: int64
+             * @description The same in seconds, plus the time since it saw that slot.
+             */
+            lag_seconds: number;
+            /**
+             * Format: int64
+             * @description How far the newest slot that the indexer has seen is past the indexed one.
+             */
+            lag_slots: number;
+            /**
+             * Format: int64
+             * @description Posted hours whose file could not be fetched yet.
+             */
+            missing_epoch_files: number;
+            /** @description Whether `/healthz` answers 200. */
+            ok: boolean;
+            /**
+             * Format: int64
+             * @description The indexed slot and the chain's time at it. Null until the first pass is over.
+             */
+            slot?: number | null;
+            /** Format: int64 */
+            time?: number | null;
+        };
+        /** @enum {string} */
+        Step: "opened" | "reserved" | "ready" | "declined" | "checkpointed" | "finished" | "extended" | "delegated" | "stopped" | "settled" | "rent_paid" | "fees_paid" | "refunded" | "closed";
         /** @description $IO, as far as the indexer has read. */
         Supply: {
             /** @description Burned by the programs, from fees and slashes. */
@@ -999,6 +1698,30 @@ export interface components {
             staked: string;
             /** @description The mint's supply. */
             total: string;
+        };
+        /** @description One step of a cluster, or of one of its leases if it names that. */
+        TimelineEntry: {
+            /** @description The party's wallet, or the stakers' device. */
+            address?: string | null;
+            /** @description The cluster's tokens that `party` put in, for `opened` and `extended`, or else was given. */
+            amount?: string | null;
+            /** Format: int32 */
+            billed_seconds?: number | null;
+            device?: string | null;
+            end_reason?: components["schemas"]["EndReason"] | null;
+            /**
+             * Format: int64
+             * @description The event's id.
+             */
+            event: number;
+            lease?: string | null;
+            party?: components["schemas"]["Party"] | null;
+            signature: string;
+            step: components["schemas"]["Step"];
+            /** @description Whether the tokens went to the desk, to reach the party as $IO. */
+            through_desk: boolean;
+            /** Format: int64 */
+            time: number;
         };
         /** @description A token that renters may pay in, while it is enabled. */
         Token: {
@@ -1052,12 +1775,157 @@ export interface components {
             hour?: number | null;
             lifetime: string;
             positions: components["schemas"]["Page_Position"];
+            proof?: components["schemas"]["RewardProof"] | null;
         };
     };
-    responses: never;
+    responses: {
+        /** @description A parameter is unknown, repeated or malformed */
+        BadRequest: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description The request has a body */
+        BodyTooLarge: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description The headers are too large */
+        HeadersTooLarge: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description The indexer failed */
+        Internal: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description The API is read-only */
+        MethodNotAllowed: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description There is no such thing */
+        NotFound: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description It cannot be answered yet */
+        NotIndexed: {
+            headers: {
+                /** @description Seconds to wait */
+                "retry-after": number;
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description This client is over its limit */
+        RateLimited: {
+            headers: {
+                /** @description Seconds to wait */
+                "retry-after": number;
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description It took too long */
+        Timeout: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description The URL is too long */
+        UriTooLong: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+    };
     parameters: never;
     requestBodies: never;
-    headers: never;
+    headers: {
+        /** @description How far the index had read, at least; 0 until its first pass is over */
+        "x-indexed-slot": number;
+        /** @description The chain's time at that slot */
+        "x-indexed-time": number;
+        /** @description The same in seconds, plus the time since the writer saw it */
+        "x-lag-seconds": number;
+        /** @description How far the newest slot that the writer has seen is past that one */
+        "x-lag-slots": number;
+    };
     pathItems: never;
 }
 export type $defs = Record<string, never>;
@@ -1074,21 +1942,25 @@ export interface operations {
             /** @description Healthy */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Health"];
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     metrics: {
@@ -1103,21 +1975,25 @@ export interface operations {
             /** @description OpenMetrics text */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "text/plain": string;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     openapi: {
@@ -1132,21 +2008,25 @@ export interface operations {
             /** @description An OpenAPI document */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     clusters: {
@@ -1155,10 +2035,14 @@ export interface operations {
                 renter?: string;
                 /** @description Only clusters that have leased this device. */
                 device?: string;
-                /** @description From 1 to 200. The default is 50. */
+                /** @description As of now. */
+                state?: "starting" | "running" | "ended" | "closed";
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path?: never;
@@ -1169,30 +2053,37 @@ export interface operations {
             /** @description A page of clusters */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Cluster"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     cluster: {
         parameters: {
             query?: {
-                /** @description From 1 to 200. The default is 50. */
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path: {
@@ -1205,30 +2096,82 @@ export interface operations {
             /** @description The cluster */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["ClusterDetail"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    timeline: {
+        parameters: {
+            query?: {
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                address: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of entries */
+            200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ErrorReply"];
+                    "application/json": components["schemas"]["Page_TimelineEntry"];
+                    "text/csv": unknown;
                 };
             };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     desk: {
         parameters: {
             query?: {
-                /** @description From 1 to 200. The default is 50. */
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path?: never;
@@ -1239,21 +2182,26 @@ export interface operations {
             /** @description A page of lots */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Lot"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     devices: {
@@ -1264,10 +2212,12 @@ export interface operations {
                 class?: string;
                 /** @description ISO 3166-1 alpha-2. */
                 country?: string;
-                /** @description From 1 to 200. The default is 50. */
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path?: never;
@@ -1278,30 +2228,37 @@ export interface operations {
             /** @description A page of devices */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Device"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     device: {
         parameters: {
             query?: {
-                /** @description From 1 to 200. The default is 50. */
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path: {
@@ -1314,21 +2271,27 @@ export interface operations {
             /** @description The device */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["DeviceDetail"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     epoch_file: {
@@ -1346,30 +2309,37 @@ export interface operations {
             /** @description The file */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/octet-stream": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     epochs: {
         parameters: {
             query?: {
-                /** @description From 1 to 200. The default is 50. */
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path?: never;
@@ -1380,30 +2350,37 @@ export interface operations {
             /** @description A page of roots */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Epoch"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     epoch: {
         parameters: {
             query?: {
-                /** @description From 1 to 200. The default is 50. */
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path: {
@@ -1416,21 +2393,27 @@ export interface operations {
             /** @description The hour */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["EpochDetail"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     attestation: {
@@ -1448,21 +2431,26 @@ export interface operations {
             /** @description The attestation */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Attestation"];
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     reward_proof: {
@@ -1480,21 +2468,116 @@ export interface operations {
             /** @description The proof */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["RewardProof"];
                 };
             };
-            /** @description An error */
-            default: {
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    events: {
+        parameters: {
+            query?: {
+                /** @description Only events with one of these names. */
+                name?: components["schemas"]["EventName"][];
+                /** @description Only events that concern this account or wallet. */
+                address?: string;
+                /** @description The default is `newest`. */
+                order?: "newest" | "oldest";
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`, or any event's `id`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of events */
+            200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ErrorReply"];
+                    "application/json": components["schemas"]["Page_DecodedEvent"];
+                    "text/csv": unknown;
                 };
             };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    event_stream: {
+        parameters: {
+            query?: {
+                /** @description Only events with one of these names. */
+                name?: components["schemas"]["EventName"][];
+                /** @description Only events that concern this account or wallet. */
+                address?: string;
+                /** @description Start after this id, where 0 gives every event. The default is the newest. */
+                after?: number;
+            };
+            header?: {
+                /** @description Overrides `after`. A browser sends it when it reconnects. */
+                "Last-Event-ID"?: number;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description An endless stream */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": unknown;
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     inferences: {
@@ -1502,10 +2585,12 @@ export interface operations {
             query?: {
                 cluster?: string;
                 device?: string;
-                /** @description From 1 to 200. The default is 50. */
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path?: never;
@@ -1516,21 +2601,107 @@ export interface operations {
             /** @description A page of batches */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Page_InferenceBatch"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    leases: {
+        parameters: {
+            query?: {
+                cluster?: string;
+                device?: string;
+                /** @description As of now. */
+                state?: "starting" | "running" | "ended" | "closed";
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of leases */
+            200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ErrorReply"];
+                    "application/json": components["schemas"]["Page_Lease"];
+                    "text/csv": unknown;
                 };
             };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    lease: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                address: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The lease */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Lease"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     network: {
@@ -1545,21 +2716,25 @@ export interface operations {
             /** @description The network */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Network"];
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     offers: {
@@ -1577,8 +2752,11 @@ export interface operations {
                 min_memory_mib?: number;
                 max_memory_mib?: number;
                 country?: string;
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path?: never;
@@ -1589,21 +2767,26 @@ export interface operations {
             /** @description A page of offers */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Page_Offer"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["ErrorReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     reconciliation: {
@@ -1618,21 +2801,101 @@ export interface operations {
             /** @description Each kind of vault */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Reconciliation"];
                 };
             };
-            /** @description An error */
-            default: {
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    search: {
+        parameters: {
+            query: {
+                /** @description A whole address, signature or hour, or the start of a name in any case. */
+                q: string;
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of matches */
+            200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ErrorReply"];
+                    "application/json": components["schemas"]["Page_Match"];
+                    "text/csv": unknown;
                 };
             };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    status: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The status */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Status"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     supply: {
@@ -1647,30 +2910,76 @@ export interface operations {
             /** @description The supply */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Supply"];
                 };
             };
-            /** @description An error */
-            default: {
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    transaction: {
+        parameters: {
+            query?: {
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                signature: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The transaction */
+            200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ErrorReply"];
+                    "application/json": components["schemas"]["DecodedTransaction"];
+                    "text/csv": unknown;
                 };
             };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
     wallet: {
         parameters: {
             query?: {
-                /** @description From 1 to 200. The default is 50. */
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
                 cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
             };
             header?: never;
             path: {
@@ -1683,21 +2992,75 @@ export interface operations {
             /** @description The wallet */
             200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["Wallet"];
+                    "text/csv": unknown;
                 };
             };
-            /** @description An error */
-            default: {
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    wallet_history: {
+        parameters: {
+            query?: {
+                /** @description Only events with one of these names. */
+                name?: components["schemas"]["EventName"][];
+                /** @description The default is `newest`. */
+                order?: "newest" | "oldest";
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                address: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of events */
+            200: {
                 headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["ErrorReply"];
+                    "application/json": components["schemas"]["Page_DecodedEvent"];
+                    "text/csv": unknown;
                 };
             };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
         };
     };
 }

@@ -60,6 +60,8 @@ pub struct Indexer {
     /// The rest between two comparisons with the chain's accounts
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
     compare_every: Duration,
+    #[command(flatten)]
+    limits: ionet_indexer::Limits,
 }
 
 impl Indexer {
@@ -80,7 +82,12 @@ impl Indexer {
             _ => Role::Writer,
         };
         let watching = Watching { websocket_urls: self.rpc_ws, compare_every: self.compare_every };
-        let config = Config { role, watching, ..Config::new(database_url, Commitment::Finalized) };
+        let config = Config {
+            role,
+            watching,
+            limits: self.limits,
+            ..Config::new(database_url, Commitment::Finalized)
+        };
         let indexer = ionet_indexer::Indexer::new(client, config).await?;
         let listener = listen(self.listen).await?;
         tracing::info!("the API and the explorer are at http://{}", listener.local_addr()?);

@@ -57,6 +57,7 @@ fn describe(chain: &Chain, last: &LotChanged) -> anyhow::Result<Lot> {
         symbol: token.terms.symbol(),
         amount: decimal::format(amount, token.decimals),
         subject: (kind != state::LotKind::Fees).then(|| subject.to_string()),
+        payee: (kind != state::LotKind::Fees).then(|| payee.to_string()),
         waiting_since,
         discount_bps: account.discount(chain.network.params(), chain.now)?.0,
     })

@@ -11,28 +11,84 @@ pub enum Refusal {
     BadRequest(String),
     NotFound(String),
     MethodNotAllowed,
+    BodyTooLarge(String),
+    UriTooLong(String),
+    HeadersTooLarge(String),
+    /// This client has asked for too much, and may ask again after so many seconds.
+    RateLimited(String, u64),
     /// The answer exists or may, but the index does not have it yet.
     NotIndexed(String),
     Unavailable(String),
+    /// All clients together have asked for too much.
+    Busy(String),
+    Timeout(String),
     Internal(anyhow::Error),
 }
 
+/// Each status of a refusal, with the names that it goes by and what it means.
+pub const REFUSALS: [(u16, &[&str], &str); 10] = [
+    (400, &["BadRequest"], "A parameter is unknown, repeated or malformed"),
+    (404, &["NotFound"], "There is no such thing"),
+    (405, &["MethodNotAllowed"], "The API is read-only"),
+    (413, &["BodyTooLarge"], "The request has a body"),
+    (414, &["UriTooLong"], "The URL is too long"),
+    (429, &["RateLimited"], "This client is over its limit"),
+    (431, &["HeadersTooLarge"], "The headers are too large"),
+    (500, &["Internal"], "The indexer failed"),
+    (503, &["NotIndexed", "Unavailable", "Busy"], "It cannot be answered yet"),
+    (504, &["Timeout"], "It took too long"),
+];
+
 impl<E: Into<anyhow::Error>> From<E> for Refusal {
     fn from(error: E) -> Self {
-        Self::Internal(error.into())
+        let error = error.into();
+        if error.chain().filter_map(|cause| cause.downcast_ref()).any(is_outage) {
+            // The cause can name the database's host, so only the log has it.
+            tracing::warn!("api: {error:#}");
+            return Self::Unavailable("the indexer cannot reach its database; try again".into());
+        }
+        Self::Internal(error)
+    }
+}
+
+/// Whether the same query may work later.
+fn is_outage(error: &sqlx::Error) -> bool {
+    use sqlx::Error::*;
+    match error {
+        Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed => true,
+        Database(error) => error.code().is_some_and(|code| match code.len() {
+            // PostgreSQL: connections, a standby's conflicts, resources, and shutdown or cancelling.
+            5 => ["08", "40", "53", "57"].iter().any(|class| code.starts_with(class)),
+            // SQLite, in the low byte: busy, locked, an I/O error, and a file that will not open.
+            _ => code.parse().is_ok_and(|code: u32| [5, 6, 10, 14].contains(&(code & 0xff))),
+        }),
+        _ => false,
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
+        let retry_after = match self {
+            Self::RateLimited(_, seconds) => Some(seconds),
+            Self::NotIndexed(_) | Self::Unavailable(_) | Self::Busy(_) => Some(1),
+            _ => None,
+        };
         let (status, name, message) = match self {
             Self::BadRequest(message) => (StatusCode::BAD_REQUEST, "BadRequest", message),
             Self::NotFound(message) => (StatusCode::NOT_FOUND, "NotFound", message),
             Self::MethodNotAllowed => {
                 (StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", "the API is read-only; use GET".into())
             }
+            Self::BodyTooLarge(message) => (StatusCode::PAYLOAD_TOO_LARGE, "BodyTooLarge", message),
+            Self::UriTooLong(message) => (StatusCode::URI_TOO_LONG, "UriTooLong", message),
+            Self::HeadersTooLarge(message) => {
+                (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "HeadersTooLarge", message)
+            }
+            Self::RateLimited(message, _) => (StatusCode::TOO_MANY_REQUESTS, "RateLimited", message),
             Self::NotIndexed(message) => (StatusCode::SERVICE_UNAVAILABLE, "NotIndexed", message),
             Self::Unavailable(message) => (StatusCode::SERVICE_UNAVAILABLE, "Unavailable", message),
+            Self::Busy(message) => (StatusCode::SERVICE_UNAVAILABLE, "Busy", message),
+            Self::Timeout(message) => (StatusCode::GATEWAY_TIMEOUT, "Timeout", message),
             Self::Internal(error) => {
                 tracing::error!("api: {error:#}");
                 (StatusCode::INTERNAL_SERVER_ERROR, "Internal", "the indexer failed; its log says why".into())
@@ -40,8 +96,10 @@ impl IntoResponse for Refusal {
         };
         let mut response =
             (status, Json(ErrorReply { error: ErrorDetail { name: name.into(), message } })).into_response();
-        if status == StatusCode::SERVICE_UNAVAILABLE {
-            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(1));
+        let headers = response.headers_mut();
+        headers.extend(retry_after.map(|seconds| (header::RETRY_AFTER, HeaderValue::from(seconds))));
+        if status == StatusCode::METHOD_NOT_ALLOWED {
+            headers.insert(header::ALLOW, HeaderValue::from_static(super::http::METHODS));
         }
         response
     }

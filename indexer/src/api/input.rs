@@ -16,8 +16,10 @@ use super::error::Refusal;
 use crate::database::Raw;
 use crate::view::View;
 
-const DEFAULT_LIMIT: u32 = 50;
-const MAX_LIMIT: u32 = 200;
+pub const DEFAULT_LIMIT: u32 = 50;
+pub const MAX_LIMIT: u32 = 200;
+/// The most rows read for one page, under a filter that no index answers.
+pub const SCAN_ROWS: i64 = 1_000;
 
 pub struct Query<T>(pub T);
 
@@ -26,7 +28,10 @@ impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &App) -> Result<Self, Refusal> {
         let query = extract::Query::try_from_uri(&parts.uri);
-        query.map(|query| Self(query.0)).map_err(|rejection| Refusal::BadRequest(rejection.body_text()))
+        query.map(|query| Self(query.0)).map_err(|rejection| {
+            let text = rejection.body_text();
+            Refusal::BadRequest(text.trim_start_matches("Failed to deserialize query string: ").into())
+        })
     }
 }
 
@@ -67,7 +72,6 @@ pub struct NoQuery {}
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct PageQuery {
-    /// From 1 to 200. The default is 50.
     pub limit: Option<u32>,
     /// The last page's `next`.
     pub cursor: Option<String>,
@@ -75,7 +79,7 @@ pub struct PageQuery {
 
 /// Pages by the last row's sort key, so that rows which come or go meanwhile shift nothing.
 pub struct Pager<K> {
-    limit: u32,
+    pub limit: u32,
     pub after: Option<K>,
 }
 
@@ -101,6 +105,12 @@ impl<K: FromStr + Display> Pager<K> {
         rows.truncate(self.limit as usize);
         let next = rows.last().filter(|_| has_more).map(|(key, _)| key.to_string());
         Page { items: rows.into_iter().map(|(_, item)| item).collect(), next }
+    }
+
+    /// The page of a search that may have given up at `read_to`, before the page was full.
+    pub fn short_page<T>(&self, rows: Vec<(K, T)>, read_to: Option<K>) -> Page<T> {
+        let Page { items, next } = self.page(rows);
+        Page { items, next: next.or_else(|| read_to.map(|key| key.to_string())) }
     }
 }
 

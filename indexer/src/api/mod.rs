@@ -1,33 +1,36 @@
 //! The HTTP API. Its OpenAPI document is derived from the handlers.
 
-mod clusters;
 mod desk;
 mod devices;
 mod epochs;
 mod error;
+mod events;
+mod http;
 mod input;
 mod network;
 mod offers;
 mod proofs;
+mod rentals;
+mod search;
+mod select;
 mod site;
 mod status;
 mod wallets;
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, LazyLock};
 
 use axum::Router;
-use axum::extract::{MatchedPath, Request, State};
-use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
-use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
 use error::Refusal;
+use events::feed::Feed;
+pub use http::Limits;
+use http::{Gate, LastKnown};
 use ionet_client::Client;
 use ionet_client::api::ErrorReply;
-use sqlx::query_scalar;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
 use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 use utoipa::OpenApi;
-use utoipa::openapi::{self, Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -35,19 +38,41 @@ use crate::database::Database;
 use crate::metrics::Metrics;
 use crate::view::View;
 
-const INDEXED_SLOT: &str = "x-indexed-slot";
-
 #[derive(Clone)]
-struct App {
+pub struct App {
     client: Client,
     database: Database,
     metrics: Arc<Metrics>,
     trees: Arc<proofs::RecentTrees>,
     /// A reconciliation reads every vault from the RPC node, so they take turns.
     reconciling: Arc<Mutex<status::Recent>>,
+    gate: Arc<Gate>,
+    last_known: Arc<LastKnown>,
+    feed: Feed,
+    stop: CancellationToken,
 }
 
 impl App {
+    pub fn new(
+        client: Client,
+        database: Database,
+        metrics: Arc<Metrics>,
+        limits: Limits,
+        stop: CancellationToken,
+    ) -> Self {
+        Self {
+            client,
+            database,
+            metrics,
+            trees: Arc::default(),
+            reconciling: Arc::default(),
+            gate: Arc::new(Gate::new(limits)),
+            last_known: Arc::default(),
+            feed: Feed::default(),
+            stop,
+        }
+    }
+
     async fn view(&self) -> Result<View, Refusal> {
         let view = View::open(&self.database).await?;
         view.ok_or_else(|| {
@@ -61,7 +86,7 @@ impl App {
     info(
         title = "ionet API",
         description = "Amounts are decimal strings in whole tokens, prices are in dollars, and times are Unix \
-                       seconds. The header `X-Indexed-Slot` says how far the index had read."
+                       seconds. A page may be short, or even empty, before its list ends: go on until `next` is null."
     ),
     components(schemas(ErrorReply))
 )]
@@ -80,10 +105,18 @@ fn documented_routes() -> OpenApiRouter<App> {
         .routes(routes!(epochs::epoch_file))
         .routes(routes!(proofs::reward_proof))
         .routes(routes!(proofs::attestation))
-        .routes(routes!(clusters::clusters))
-        .routes(routes!(clusters::cluster))
-        .routes(routes!(clusters::inferences))
+        .routes(routes!(rentals::clusters::clusters))
+        .routes(routes!(rentals::clusters::cluster))
+        .routes(routes!(rentals::timeline::timeline))
+        .routes(routes!(rentals::leases::leases))
+        .routes(routes!(rentals::leases::lease))
+        .routes(routes!(rentals::inferences::inferences))
         .routes(routes!(wallets::wallet))
+        .routes(routes!(events::wallet_history))
+        .routes(routes!(events::events))
+        .routes(routes!(events::stream::event_stream))
+        .routes(routes!(events::transaction))
+        .routes(routes!(search::search))
         .routes(routes!(desk::desk))
         .routes(routes!(status::status))
         .routes(routes!(status::health))
@@ -92,51 +125,21 @@ fn documented_routes() -> OpenApiRouter<App> {
 }
 
 /// The API's OpenAPI document.
-pub fn openapi() -> openapi::OpenApi {
-    let mut document = documented_routes().into_openapi();
-    let content = Content::new(Some(Ref::from_schema_name("ErrorReply")));
-    let error = ResponseBuilder::new().description("An error").content("application/json", content).build();
-    for operation in document.paths.paths.values_mut().filter_map(|path| path.get.as_mut()) {
-        operation.responses.responses.insert("default".into(), error.clone().into());
-    }
-    document
+pub fn openapi() -> &'static Value {
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
+        let mut document = json!(documented_routes().into_openapi());
+        events::schema::describe(&mut document).expect("every event has a JSON form");
+        http::document::complete(&mut document);
+        document
+    });
+    &DOCUMENT
 }
 
-pub fn router(client: Client, database: Database, metrics: Arc<Metrics>) -> Router {
-    let app = App { client, database, metrics, trees: Arc::default(), reconciling: Arc::default() };
-    Router::from(documented_routes())
+/// Answers requests until `stop`, and then lets those under way finish.
+pub async fn serve(listener: TcpListener, app: App) {
+    let routes = Router::from(documented_routes())
         .method_not_allowed_fallback(async || Refusal::MethodNotAllowed)
-        .fallback(site::serve)
-        .layer(middleware::from_fn_with_state(app.clone(), wrap))
-        .with_state(app)
-}
-
-async fn indexed_slot(database: &Database) -> sqlx::Result<i64> {
-    query_scalar("SELECT slot FROM progress").fetch_one(&mut *database.read().await?).await
-}
-
-/// Adds the headers that every reply has, and counts it.
-async fn wrap(State(app): State<App>, request: Request, next: Next) -> Response {
-    let started = Instant::now();
-    let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
-    // Read first, so that the reply is never older than the slot that it names.
-    let slot = indexed_slot(&app.database).await;
-    let mut response = match *request.method() {
-        Method::OPTIONS => {
-            let allowed =
-                [(header::ACCESS_CONTROL_ALLOW_METHODS, "GET"), (header::ACCESS_CONTROL_ALLOW_HEADERS, "*")];
-            (StatusCode::NO_CONTENT, allowed).into_response()
-        }
-        _ => next.run(request).await,
-    };
-    response.headers_mut().extend([
-        (HeaderName::from_static(INDEXED_SLOT), HeaderValue::from(slot.unwrap_or(0))),
-        (header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*")),
-        (header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static(INDEXED_SLOT)),
-        (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
-    ]);
-    let labels = vec![("route", route), ("status", response.status().as_str().into())];
-    app.metrics.requests.get_or_create(&labels).inc();
-    app.metrics.request_seconds.observe(started.elapsed().as_secs_f64());
-    response
+        .fallback(site::serve);
+    let server = http::serve(listener, http::wrap(routes, app.clone()), app.gate.limits, app.stop.clone());
+    tokio::join!(server, app.stop.run_until_cancelled(events::feed::poll(app.clone())));
 }

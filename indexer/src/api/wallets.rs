@@ -55,13 +55,14 @@ pub async fn wallet(
         Some(Packed(root)) => app.trees.of(&mut db, root.file_hash).await?.reward_proof(&wallet),
         None => None,
     };
-    let lifetime = proof.map_or(0, |proof| proof.lifetime);
+    let lifetime = proof.as_ref().map_or(0, |proof| proof.lifetime);
     Ok(Json(Wallet {
         address: wallet.to_string(),
         hour: root.map(|Packed(root)| root.hour),
         lifetime: io(lifetime),
         claimed: io(claimed),
         claimable: io(lifetime.saturating_sub(claimed)),
+        proof,
         destination,
         positions: pager.page(positions),
     }))

@@ -11,7 +11,7 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::tracked::Stored;
-use crate::database::{Amount, Packed, Raw, Rows, Table, Utf8};
+use crate::database::{Amount, Packed, Raw, Rows, Table, Utf8, fold_case};
 
 fn state<T: BorshDeserialize>(row: &AnyRow) -> sqlx::Result<T> {
     row.try_get(1).map(|Packed(state)| state)
@@ -36,6 +36,7 @@ impl Stored for DeviceRow {
             "retired_at",
             "closed_at",
             "state",
+            "folded_name",
         ],
     };
     const READ: &'static str = "state, closed_at";
@@ -58,6 +59,7 @@ impl Stored for DeviceRow {
             &retired_at,
             closed_at,
             &Packed(state),
+            &fold_case(&state.name),
         ]);
         Ok(())
     }

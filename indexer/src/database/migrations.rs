@@ -15,6 +15,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0001_index.sql"),
     // Where the index begins, and how its writer fares.
     include_str!("../../migrations/0003_reading.sql"),
+    // The indexes that only the API needs.
+    include_str!("../../migrations/0004_api.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]

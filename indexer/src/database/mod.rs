@@ -28,7 +28,7 @@ pub use rows::{Field, Rows};
 use sqlx::{query, query_scalar};
 use tokio::sync::Mutex;
 pub use totals::Total;
-pub use values::{Amount, Packed, Raw, Utf8, pack};
+pub use values::{Amount, Packed, Raw, Utf8, fold_case, pack};
 
 /// A server takes a moment to notice that the last writer was killed.
 const HANDOVER: Duration = Duration::from_secs(5);

@@ -28,6 +28,12 @@ pub fn pack(state: &impl BorshSerialize) -> Vec<u8> {
     borsh::to_vec(state).expect("a vector takes any write")
 }
 
+/// A name as it is searched for. Going by way of capitals makes `ß` the same as `ss`, and `ς` as `σ`.
+pub fn fold_case(name: &str) -> Vec<u8> {
+    let letters = name.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase);
+    letters.collect::<String>().into_bytes()
+}
+
 macro_rules! stored_as_bytes {
     ($($name:ident $(<$parameter:ident>)?),*) => {$(
         impl$(<$parameter>)? Type<Any> for $name$(<$parameter>)? {

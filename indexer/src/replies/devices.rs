@@ -110,6 +110,8 @@ pub struct Wallet {
     pub lifetime: String,
     pub claimed: String,
     pub claimable: String,
+    /// What a claim needs, if the wallet has ever earned.
+    pub proof: Option<ionet_client::epoch::RewardProof>,
     /// The token account that claims pay, once the wallet has one on record.
     pub destination: Option<String>,
     pub positions: Page<Position>,

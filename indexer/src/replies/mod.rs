@@ -4,12 +4,14 @@
 
 mod devices;
 mod epochs;
+mod events;
 mod network;
 mod rentals;
 mod status;
 
 pub use devices::*;
 pub use epochs::*;
+pub use events::*;
 use ionet_client::economics::{IO_DECIMALS, MicroUsd, decimal};
 use ionet_client::staking::state::{LinkTier, Place, ProcessorKind};
 pub use network::*;

@@ -3,7 +3,7 @@ use ionet_client::market::state;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-/// `closed` means that it has ended, everyone is paid, and its account is gone from the chain.
+/// As of now, settled or not. `closed` means that it has ended, everyone is paid, and its account is gone from the chain.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RentalState {
@@ -41,7 +41,8 @@ impl From<state::EndReason> for EndReason {
     }
 }
 
-/// Amounts are in its token, as of its last settlement. Once it closes, paid + fees + refund = deposit.
+/// Amounts are in its token. At all times, accrued + forfeit + held_back + refundable + refund = deposit,
+/// and once it closes, paid + fees + refund = deposit.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Cluster {
     pub address: String,
@@ -65,12 +66,20 @@ pub struct Cluster {
     pub ended_at: Option<i64>,
     pub closed_at: Option<i64>,
     pub deposit: String,
-    /// What suppliers and stakers have earned, and how much of it has left the escrow.
+    /// What suppliers and stakers had earned at the last settlement.
     pub earned: String,
     pub paid: String,
     pub fees: String,
     pub refund: String,
     pub in_escrow: String,
+    /// The charge for the time checkpointed so far, fees included, settled or not.
+    pub accrued: String,
+    /// What could be refunded at once if the renter stopped it now.
+    pub refundable: String,
+    /// What that stop would keep for the workers' last checkpoints, with any forfeit that they would bring.
+    pub held_back: String,
+    /// What that stop would charge at once for breaking a commitment.
+    pub forfeit: String,
     pub spec_hash: String,
     /// The transaction that opened it.
     pub signature: String,
@@ -86,9 +95,12 @@ pub struct ClusterDetail {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Lease {
     pub address: String,
+    pub cluster: String,
     pub device: String,
     pub device_name: String,
     pub payee: String,
+    /// Of the cluster's token, which the amounts are in.
+    pub symbol: String,
     pub state: RentalState,
     pub end_reason: Option<EndReason>,
     /// The worker's own words, if it declined.
@@ -106,8 +118,69 @@ pub struct Lease {
     pub ended_at: Option<i64>,
     pub served_seconds: u32,
     pub inferences: u64,
-    /// In the cluster's token, before fees, as of its last settlement.
+    /// Before fees, as of its last settlement.
     pub cost: String,
+    /// The charge for the time checkpointed so far, fees included, settled or not.
+    pub accrued: String,
+    /// What would go back to the cluster at once if the renter stopped this lease now.
+    pub refundable: String,
+    /// What that stop would keep for the worker's last checkpoint, with any forfeit that it would bring.
+    pub held_back: String,
+    /// What that stop would charge at once for breaking a commitment.
+    pub forfeit: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Opened,
+    Reserved,
+    Ready,
+    Declined,
+    Checkpointed,
+    Finished,
+    Extended,
+    Delegated,
+    Stopped,
+    Settled,
+    RentPaid,
+    FeesPaid,
+    Refunded,
+    Closed,
+}
+
+/// `renter` appears only if someone else is the payer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Party {
+    Payer,
+    Renter,
+    Supplier,
+    Stakers,
+    Treasury,
+    Burn,
+}
+
+/// One step of a cluster, or of one of its leases if it names that.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct TimelineEntry {
+    /// The event's id.
+    pub event: i64,
+    pub time: i64,
+    pub signature: String,
+    pub step: Step,
+    pub lease: Option<String>,
+    pub device: Option<String>,
+    /// If the cluster or lease had ended by then.
+    pub end_reason: Option<EndReason>,
+    pub billed_seconds: Option<u32>,
+    /// The cluster's tokens that `party` put in, for `opened` and `extended`, or else was given.
+    pub amount: Option<String>,
+    pub party: Option<Party>,
+    /// The party's wallet, or the stakers' device.
+    pub address: Option<String>,
+    /// Whether the tokens went to the desk, to reach the party as $IO.
+    pub through_desk: bool,
 }
 
 /// Where the $IO paid for a lot goes: burned, to a supplier, or into a device's pool.
@@ -129,6 +202,8 @@ pub struct Lot {
     pub amount: String,
     /// The supplier's wallet for earnings, and the device for rent.
     pub subject: Option<String>,
+    /// The supplier who may take the tokens unconverted.
+    pub payee: Option<String>,
     pub waiting_since: i64,
     pub discount_bps: u16,
 }

@@ -42,6 +42,7 @@ async fn what_is_not_understood_is_refused_by_name(storage: Storage) {
     let document: Value = world.get("/openapi.json").await;
     for route in document["paths"].as_object().unwrap().keys().filter(|route| route.starts_with("/v1/")) {
         let mut path = route.replace("{hour}", "1").replace("{hash}", &"00".repeat(32));
+        path = path.replace("{signature}", &"1".repeat(64));
         for name in ["{address}", "{wallet}", "{device}"] {
             path = path.replace(name, &nobody.to_string());
         }
@@ -57,6 +58,11 @@ async fn replies_name_their_slot_and_any_page_may_read_them(storage: Storage) {
     for path in ["/v1/supply", "/v1/nothing", "/healthz"] {
         let response = world.fetch(path).await;
         assert!(response.headers()["x-indexed-slot"].to_str().unwrap().parse::<u64>().unwrap() >= slot);
+        assert!(
+            ["x-indexed-time", "x-lag-slots", "x-lag-seconds"]
+                .iter()
+                .all(|name| response.headers().contains_key(*name))
+        );
         assert_eq!(response.headers()["access-control-allow-origin"], "*");
     }
     let ask =

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 pub use mirrors::Mirrors;
 pub use replies::*;
+use reqwest::header::RETRY_AFTER;
 use reqwest::{RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -20,6 +21,8 @@ use crate::{ClientError, Pubkey, Result};
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A server that drips bytes would otherwise hold its caller for ever.
 const SLOWEST_BYTES_PER_SECOND: u32 = 64 * 1024;
+const RATE_LIMIT_WAITS: u32 = 10;
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 const MAX_ERROR_BYTES: u64 = 64 * 1024;
 
 #[derive(Clone, Debug)]
@@ -119,7 +122,15 @@ impl Api {
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let response = request.send().await.map_err(|_| self.unreachable())?;
+        let mut waits = 0..RATE_LIMIT_WAITS;
+        let response = loop {
+            let attempt = request.try_clone().expect("no body here is a stream");
+            let response = attempt.send().await.map_err(|_| self.unreachable())?;
+            match wait_asked_for(&response).filter(|_| waits.next().is_some()) {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None => break response,
+            }
+        };
         let status = response.status();
         if status.is_success() {
             return Ok(response);
@@ -170,6 +181,12 @@ impl<'a> Download<'a> {
         }
         Ok(bytes)
     }
+}
+
+/// How long a server that limits our rate tells us to wait, unless that is too long.
+fn wait_asked_for(response: &Response) -> Option<Duration> {
+    let wait = Duration::from_secs(response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?);
+    (response.status() == StatusCode::TOO_MANY_REQUESTS && wait <= LONGEST_WAIT).then_some(wait)
 }
 
 fn bad_reply(cause: impl ToString) -> ClientError {

@@ -1,0 +1,151 @@
+use std::collections::HashMap;
+
+use anyhow::Result;
+use axum::Json;
+use ionet_client::api::Page;
+use ionet_client::economics::decimal;
+use ionet_client::market::state;
+use ionet_client::{Pubkey, Signature};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use super::{leases, narrow, outlook, rental_state};
+use crate::api::error::{Refusal, Reply};
+use crate::api::input::{Address, PageQuery, Pager, Path, Query, Ranked};
+use crate::api::select::Select;
+use crate::database::{Connection, Packed, Raw};
+use crate::replies::{Cluster, ClusterDetail, RentalState, dollars, moment};
+use crate::view::{Chain, View};
+
+/// A cluster's amounts need all its open leases, so a page of large ones ends early.
+const LEASES_PER_PAGE: u32 = 3_000;
+const SELECT: &str = "SELECT address, state, signature, opened_at, closed_at FROM clusters";
+
+/// An address, its cluster, the transaction that opened it, and when it opened and closed.
+type Row = (Raw<Pubkey>, Packed<state::Cluster>, Raw<Signature>, i64, Option<i64>);
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ClusterQuery {
+    #[param(value_type = Option<String>)]
+    renter: Option<Address>,
+    /// Only clusters that have leased this device.
+    #[param(value_type = Option<String>)]
+    device: Option<Address>,
+    /// As of now.
+    #[param(inline)]
+    state: Option<RentalState>,
+    limit: Option<u32>,
+    /// The last page's `next`.
+    cursor: Option<String>,
+}
+
+/// Every cluster ever opened, newest first.
+#[utoipa::path(get, path = "/v1/clusters", params(ClusterQuery),
+    responses((status = OK, description = "A page of clusters", body = Page<Cluster>)))]
+pub async fn clusters(
+    Query(query): Query<ClusterQuery>,
+    View { mut db, chain }: View,
+) -> Reply<Page<Cluster>> {
+    let pager = Pager::<Ranked<i64>>::new(query.limit, query.cursor.as_deref())?;
+    let (Ranked(time, address), (condition, most)) = (pager.after_or(i64::MAX), narrow(query.state, &pager));
+    let mut rows: Vec<Row> = Select::new(SELECT)
+        .with("WHERE (opened_at, address) < (?,", time)
+        .with("?)", Raw(address))
+        .with_any("AND renter = ?", query.renter.map(Address::raw))
+        .with_any(
+            "AND address IN (SELECT cluster FROM leases WHERE device = ?)",
+            query.device.map(Address::raw),
+        )
+        .text(condition)
+        .with("ORDER BY opened_at DESC, address DESC LIMIT ?", most)
+        .rows(&mut db)
+        .await?;
+    let (found, mut leases) = (rows.len(), 0u32);
+    rows.retain(|(_, Packed(cluster), ..)| {
+        let fits = leases < LEASES_PER_PAGE;
+        leases = leases.saturating_add(cluster.status.open_leases);
+        fits
+    });
+    let key = |row: &Row| Ranked(row.3, row.0.0);
+    let read_to = rows.last().filter(|_| rows.len() < found || found as i64 == most).map(key);
+    let clusters = rows.iter().map(key).zip(describe(&mut db, &chain, &rows).await?);
+    let wanted = clusters.filter(|(_, cluster)| query.state.is_none_or(|state| state == cluster.state));
+    Ok(Json(pager.short_page(wanted.collect(), read_to)))
+}
+
+/// One cluster, with a page of its leases.
+#[utoipa::path(get, path = "/v1/clusters/{address}", params(("address" = String, Path), PageQuery),
+    responses((status = OK, description = "The cluster", body = ClusterDetail)))]
+pub async fn cluster(
+    Path(Address(address)): Path<Address>,
+    Query(query): Query<PageQuery>,
+    View { mut db, chain }: View,
+) -> Reply<ClusterDetail> {
+    let pager = Pager::<Ranked<i64>>::new(query.limit, query.cursor.as_deref())?;
+    let rows: Vec<Row> = Select::new(SELECT).with("WHERE address = ?", Raw(address)).rows(&mut db).await?;
+    let cluster = describe(&mut db, &chain, &rows).await?.pop().ok_or_else(|| missing(address))?;
+    let Ranked(time, lease) = pager.after_or(i64::MIN);
+    let select = Select::new(leases::SELECT)
+        .with("WHERE cluster = ?", Raw(address))
+        .with("AND (reserved_at, address) > (?,", time)
+        .with("?)", Raw(lease))
+        .with("ORDER BY reserved_at, address LIMIT ?", pager.rows());
+    Ok(Json(ClusterDetail { cluster, leases: pager.page(leases::read(select, &mut db, &chain).await?) }))
+}
+
+pub fn missing(address: Pubkey) -> Refusal {
+    Refusal::NotFound(format!("there is no cluster at {address}"))
+}
+
+async fn describe(db: &mut Connection, chain: &Chain, rows: &[Row]) -> Result<Vec<Cluster>> {
+    let open = rows.iter().filter(|row| row.1.0.status.open_leases > 0).map(|row| row.0);
+    let select = Select::new("SELECT state FROM leases WHERE closed_at IS NULL AND cluster").among(open);
+    // In a fixed order, since the last lease to be settled gives its cluster a reason.
+    let found: Vec<(Packed<state::Lease>,)> =
+        select.text("ORDER BY cluster, reserved_at, address").rows(db).await?;
+    let mut leases: HashMap<Pubkey, Vec<state::Lease>> = HashMap::new();
+    for (Packed(lease),) in found {
+        leases.entry(lease.cluster).or_default().push(lease);
+    }
+    rows.iter().map(|row| describe_one(chain, row, &leases.remove(&row.0.0).unwrap_or_default())).collect()
+}
+
+fn describe_one(chain: &Chain, row: &Row, leases: &[state::Lease]) -> Result<Cluster> {
+    let &(Raw(address), Packed(ref cluster), Raw(signature), opened_at, closed_at) = row;
+    let (state::Cluster { status, .. }, outlook) = outlook::of_cluster(cluster, leases, chain.now)?;
+    let (token, funds) = (chain.token(&cluster.mint)?, &cluster.funds);
+    let tokens = |amount: u64| decimal::format(amount, token.decimals);
+    Ok(Cluster {
+        address: address.to_string(),
+        renter: cluster.renter.to_string(),
+        payer: cluster.payer.to_string(),
+        delegate: cluster.delegate.map(|delegate| delegate.to_string()),
+        mint: cluster.mint.to_string(),
+        symbol: token.terms.symbol(),
+        state: rental_state(cluster.started_at().is_some(), status.end.is_some(), closed_at),
+        end_reason: status.end.map(Into::into),
+        nodes: cluster.order.nodes,
+        active_nodes: status.active,
+        hours: status.hours,
+        hourly_budget: dollars(cluster.order.hourly_budget),
+        opened_at,
+        started_at: cluster.started_at(),
+        expires_at: cluster.expires_at(),
+        ended_at: moment(status.ended_at),
+        closed_at,
+        deposit: tokens(funds.deposited),
+        earned: tokens(funds.earned),
+        paid: tokens(funds.paid),
+        fees: tokens(funds.fees),
+        refund: tokens(funds.refunded),
+        in_escrow: tokens(funds.owed()?),
+        accrued: tokens(outlook.accrued),
+        refundable: tokens(outlook.refundable),
+        held_back: tokens(outlook.held_back),
+        forfeit: tokens(outlook.forfeit),
+        spec_hash: hex::encode(cluster.order.spec_hash),
+        signature: signature.to_string(),
+    })
+}
