@@ -16,7 +16,7 @@ mod view;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 pub use api::{Limits, openapi};
 pub use database::Role;
 use database::{Database, UnknownSchema};
@@ -68,9 +68,7 @@ impl Indexer {
         let client = source::guarded(&client)?;
         source::pin_chain(&client, &database).await?;
         if config.role != Role::Replica {
-            let genesis_hash = client.checked(client.rpc().get_genesis_hash().await);
-            ensure!(!source::is_all_foreign(&client), source::Fault::OtherChain);
-            database.require_chain(&genesis_hash?.to_bytes()).await?;
+            database.require_chain(&source::genesis_hash(&client).await?).await?;
         }
         Ok(Self { client: client.with_commitment(config.commitment), database, config })
     }

@@ -23,7 +23,7 @@ pub use wake::wake_on_logs;
 pub use walk::Floor;
 
 use crate::apply::Progress;
-use crate::database::{Database, Raw};
+use crate::database::Database;
 
 /// Parsed, a reply takes about ten times its size.
 const MOST_REPLY_BYTES: usize = 4 << 20;
@@ -54,12 +54,19 @@ pub fn guarded(client: &Client) -> Result<Client> {
 /// Holds the nodes to the chain that the database was made from, if it names one yet.
 pub async fn pin_chain(client: &Client, database: &Database) -> Result<()> {
     let select = query_scalar("SELECT genesis_hash FROM deployment");
-    let stored: Option<Raw<Pubkey>> = select.fetch_one(&mut *database.read().await?).await?;
-    if let Some(Raw(hash)) = stored {
-        // A hash is written as an address is.
-        client.endpoints()?.require_chain(&hash.to_string());
+    if let Some(hash) = select.fetch_one(&mut *database.read().await?).await? {
+        client.endpoints()?.require_chain(hash);
     }
     Ok(())
+}
+
+/// That of the pinned chain, or another's if no node is on it.
+pub async fn genesis_hash(client: &Client) -> Result<[u8; 32]> {
+    let given = client.checked(client.rpc().get_genesis_hash().await);
+    match client.endpoints()?.stats()[0].genesis_hash {
+        Some(foreign) if is_all_foreign(client) => Ok(foreign),
+        _ => Ok(given?.to_bytes()),
+    }
 }
 
 /// Whether every node has been refused as another chain's.

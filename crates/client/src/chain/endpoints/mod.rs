@@ -16,7 +16,7 @@ use solana_rpc_client_api::client_error::Result as RpcResult;
 use solana_rpc_client_api::request::RpcRequest;
 use tokio::time::Instant;
 
-use crate::{ClientError, Result};
+use crate::{ClientError, Pubkey, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// A call fails after this many failures, and one more for each endpoint.
@@ -55,7 +55,7 @@ pub struct Endpoints {
 struct Shared {
     http: reqwest::Client,
     /// Unless a caller names it, that of the first node to answer.
-    genesis_hash: Mutex<Option<String>>,
+    genesis_hash: Mutex<Option<[u8; 32]>>,
     next_survey: Mutex<Instant>,
 }
 
@@ -91,8 +91,8 @@ impl Endpoints {
     }
 
     /// Refuses from now on, in every clone, the nodes with another genesis hash.
-    pub fn require_chain(&self, genesis_hash: &str) {
-        let before = lock(&self.shared.genesis_hash).replace(genesis_hash.into());
+    pub fn require_chain(&self, genesis_hash: [u8; 32]) {
+        let before = lock(&self.shared.genesis_hash).replace(genesis_hash);
         if before.is_some_and(|before| before != genesis_hash) {
             self.nodes.iter().for_each(|node| node.end_rest());
         }
@@ -163,18 +163,19 @@ impl Endpoints {
             Some(hash) => hash,
             None => {
                 let hash = match reply::fetch(self, node, RpcRequest::GetGenesisHash, &Value::Null).await {
-                    Ok(Value::String(hash)) => hash,
+                    // A hash is written as an address is.
+                    Ok(Value::String(hash)) if let Ok(hash) = hash.parse::<Pubkey>() => hash.to_bytes(),
                     Err(miss @ (Miss::Unreachable | Miss::Limited(_) | Miss::Failed(_))) => return Err(miss),
                     _ => return Err(Miss::Failed("it does not give its genesis hash".into())),
                 };
-                node.set_genesis_hash(hash.clone());
+                node.set_genesis_hash(hash);
                 while let Err(free_at) = node.take_turn(Instant::now()) {
                     tokio::time::sleep_until(free_at).await;
                 }
                 hash
             }
         };
-        let is_ours = *lock(&self.shared.genesis_hash).get_or_insert_with(|| hash.clone()) == hash;
+        let is_ours = *lock(&self.shared.genesis_hash).get_or_insert(hash) == hash;
         if is_ours { Ok(()) } else { Err(Miss::OtherChain) }
     }
 

@@ -26,6 +26,8 @@ pub struct EndpointStats {
     pub rate_limited: u64,
     /// Its confirmed slot when the nodes were last compared, or 0.
     pub slot: u64,
+    /// As it last gave it.
+    pub genesis_hash: Option<[u8; 32]>,
     pub is_on_another_chain: bool,
 }
 
@@ -42,7 +44,8 @@ struct State {
     free_at: Instant,
     rests_until: Instant,
     next_rest: Duration,
-    genesis_hash: Option<String>,
+    /// Whether `stats.genesis_hash` can be relied on.
+    is_identified: bool,
     stats: EndpointStats,
 }
 
@@ -54,7 +57,7 @@ impl Node {
             free_at: now,
             rests_until: now,
             next_rest: FIRST_REST,
-            genesis_hash: None,
+            is_identified: false,
             stats: EndpointStats::default(),
         };
         Ok(Self {
@@ -83,12 +86,14 @@ impl Node {
         lock(&self.state).stats
     }
 
-    pub fn genesis_hash(&self) -> Option<String> {
-        lock(&self.state).genesis_hash.clone()
+    pub fn genesis_hash(&self) -> Option<[u8; 32]> {
+        let state = lock(&self.state);
+        state.stats.genesis_hash.filter(|_| state.is_identified)
     }
 
-    pub fn set_genesis_hash(&self, hash: String) {
-        lock(&self.state).genesis_hash = Some(hash);
+    pub fn set_genesis_hash(&self, hash: [u8; 32]) {
+        let mut state = lock(&self.state);
+        (state.stats.genesis_hash, state.is_identified) = (Some(hash), true);
     }
 
     pub fn set_slot(&self, slot: u64) {
@@ -130,7 +135,7 @@ impl Node {
                 if !std::mem::replace(&mut state.stats.is_on_another_chain, true) {
                     tracing::warn!("RPC endpoint {} ({}) is on another chain", self.number, self.origin());
                 }
-                (state.genesis_hash, state.stats.slot) = (None, 0);
+                (state.is_identified, state.stats.slot) = (false, 0);
                 OTHER_CHAIN_REST
             }
             Some(Miss::Limited(retry_after)) => {
@@ -139,7 +144,7 @@ impl Node {
             }
             Some(Miss::Unreachable) => {
                 // What comes back at this address may be another chain's node.
-                state.genesis_hash = None;
+                state.is_identified = false;
                 state.next_rest
             }
             Some(Miss::Failed(cause)) => {
