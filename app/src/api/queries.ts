@@ -5,7 +5,7 @@ import { bodyOf } from "./failure";
 
 export type Schemas = components["schemas"];
 
-const { GET } = createClient<paths>();
+const { GET } = createClient<paths, "application/json">();
 const PAGE_SIZE = 25;
 /** A reconciliation makes the indexer read every vault from the chain. */
 const RECONCILE_MS = 30_000;
