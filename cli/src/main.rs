@@ -8,6 +8,7 @@ mod files;
 mod filter;
 mod fleet;
 mod local;
+mod nodes;
 mod output;
 mod sheet;
 mod suggest;

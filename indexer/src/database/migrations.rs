@@ -13,6 +13,10 @@ use super::{Connection, Engine};
 const MIGRATIONS: &[&str] = &[
     // The events, and the accounts that they describe.
     include_str!("../../migrations/0001_index.sql"),
+    // Where the index begins, and how its writer fares.
+    include_str!("../../migrations/0003_reading.sql"),
+    // The indexes that only the API needs.
+    include_str!("../../migrations/0004_api.sql"),
 ];
 
 #[derive(Debug, thiserror::Error)]
