@@ -12,6 +12,7 @@ mod pause;
 mod rewards;
 mod selftest;
 pub mod services;
+mod setup;
 mod stake;
 mod wallet;
 pub mod worker;

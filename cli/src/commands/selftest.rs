@@ -6,10 +6,11 @@ use anyhow::Result;
 use clap::{Args, value_parser};
 use ionet_client::hardware::CLASSES;
 use ionet_client::staking::state::HardwareClass;
-use ionet_proof::{MAX_PROCESSORS, Phase, Rates};
+use ionet_proof::{MAX_PROCESSORS, Phase, Rates, Schedule};
 use ionet_worker::inventory::Inventory;
 use ionet_worker::selftest::{Calibration, Class, Measurements, Report};
 use serde_json::json;
+use tokio::task::spawn_blocking;
 
 use crate::context::{Context, find_class};
 use crate::failure::{failed_check, failure, invalid};
@@ -45,16 +46,11 @@ impl Selftest {
         }
         let (class, processors) = self.subject(context).await?;
         let runs = self.runs.unwrap_or(if self.calibrate { 5 } else { 1 });
-        let report = tokio::task::spawn_blocking(move || {
-            let mut report = Report::survey(Inventory::read(), class, processors);
-            report.test(runs, |number| eprintln!("Running proof window {number} of {runs}..."));
-            report
-        })
-        .await?;
-
-        let mut output = Output::new(describe(&report), serde_json::to_value(&report)?);
-        if let Some(class) = report.class.filter(|_| self.calibrate) {
-            match Calibration::of(&[Measurements { class, runs: report.runs }]) {
+        let report =
+            test(spawn_blocking(Inventory::read).await?, class, processors, Schedule::STANDARD, runs).await?;
+        let mut output = show(&report)?;
+        if let Some(class) = report.class.clone().filter(|_| self.calibrate) {
+            match Calibration::of(&[Measurements { class, runs: report.runs.clone() }]) {
                 Ok(calibration) => {
                     output.text += &format!("\n\n{}", describe_calibration(&calibration));
                     output.json["calibration"] = serde_json::to_value(calibration)?;
@@ -62,10 +58,7 @@ impl Selftest {
                 Err(error) => output.text += &format!("\n\nNo marks are suggested: {error}."),
             }
         }
-        match report.faults.first() {
-            None => Ok(output),
-            Some(fault) => Err(failed_check("SelftestFailed", &fault.problem, output)),
-        }
+        conclude(output, &report)
     }
 
     /// The class and the number of processors, as far as the arguments fix them.
@@ -80,6 +73,33 @@ impl Selftest {
             None => client.fetch::<HardwareClass>(&device.class).await?,
         };
         Ok((Some(Class::new(&class.name, &class.terms)), self.processors.or(Some(device.processors))))
+    }
+}
+
+pub async fn test(
+    inventory: Inventory,
+    class: Option<Class>,
+    processors: Option<u8>,
+    schedule: Schedule,
+    runs: u8,
+) -> Result<Report> {
+    let test = move || {
+        let mut report = Report::survey(inventory, class, processors);
+        report.test(schedule, runs, |number| eprintln!("Running proof window {number} of {runs}..."));
+        report
+    };
+    Ok(spawn_blocking(test).await?)
+}
+
+pub fn show(report: &Report) -> Result<Output> {
+    Ok(Output::new(describe(report), serde_json::to_value(report)?))
+}
+
+/// Fails, still with the output, if the report has a fault.
+pub fn conclude(output: Output, report: &Report) -> Result<Output> {
+    match report.faults.first() {
+        None => Ok(output),
+        Some(fault) => Err(failed_check("SelftestFailed", &fault.problem, output)),
     }
 }
 

@@ -35,6 +35,8 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Test this host, show what it would stake and earn, and list it
+    Setup(super::setup::Setup),
     /// Run a proof on this host, and show each fault with its fix; works offline
     Selftest(Selftest),
     #[command(flatten)]
@@ -45,6 +47,7 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
         match (self.command, self.worker) {
             (Some(Command::Selftest(selftest)), None) => selftest.run(context).await,
+            (Some(Command::Setup(setup)), None) => setup.run(context).await,
             (Some(Command::Pause(command)), None) => command.run(context),
             (None, Some(worker)) => worker.run(context).await,
             _ => Err(invalid(

@@ -34,11 +34,11 @@ pub struct Report {
 
 impl Report {
     /// Runs up to `runs` windows with the worker's own prover, and calls `before_run` with each one's number.
-    pub fn test(&mut self, runs: u8, mut before_run: impl FnMut(u8)) {
+    pub fn test(&mut self, schedule: Schedule, runs: u8, mut before_run: impl FnMut(u8)) {
         let Some((prover, true)) = self.choose_prover() else { return };
         for number in 1..=runs {
             before_run(number);
-            if !self.run_window(&*prover, Schedule::STANDARD) {
+            if !self.run_window(&*prover, schedule) {
                 return;
             }
         }

@@ -129,6 +129,6 @@ fn a_processor_that_fails_or_crashes_is_named() {
 #[test]
 fn a_dataset_beyond_the_host_s_memory_starts_no_window() {
     let mut report = two_processors(ClassParameters { pages: u32::MAX, ..EASY });
-    report.test(1, |_| panic!("a window started"));
+    report.test(Schedule::STANDARD, 1, |_| panic!("a window started"));
     assert_eq!(kinds(&report), [TooLittleMemory]);
 }

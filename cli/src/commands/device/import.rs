@@ -3,14 +3,12 @@
 use std::iter::repeat_n;
 use std::path::{Path, PathBuf};
 
-use anchor_lang::Space;
 use anyhow::Result;
 use futures_util::future::join_all;
 use indicatif::ProgressBar;
 use ionet_client::economics::hours::MINUTE;
 use ionet_client::economics::{Checked, MicroUsd};
-use ionet_client::market::state::Listing;
-use ionet_client::staking::state::{Device, HardwareClass, Params, Place, Position};
+use ionet_client::staking::state::{HardwareClass, Params, Place};
 use ionet_client::{Client, ClientError, Pubkey, hardware};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -29,7 +27,6 @@ const BATCH: usize = 32;
 /// A run takes over an interrupted one's seed for longer than that would have used it.
 const SEED_USED_FOR: u32 = 20 * MINUTE;
 const SEED_TAKEN_OVER_FOR: u32 = 40 * MINUTE;
-const TOKEN_ACCOUNT_BYTES: usize = 165;
 /// A signature and the highest priority fee that the sender pays.
 const FEE_LAMPORTS: u64 = 145_000;
 
@@ -41,7 +38,7 @@ pub struct Import {
     #[arg(long)]
     dry_run: bool,
     /// SOL to give each new host's worker key for its checkpoints
-    #[arg(long, default_value = "0.05", value_name = "SOL", value_parser = values::sol)]
+    #[arg(long, default_value = super::WORKER_SOL, value_name = "SOL", value_parser = values::sol)]
     worker_sol: u64,
 }
 
@@ -131,12 +128,7 @@ impl Import {
             return Ok(());
         }
         let (owner, stake) = (context.wallet()?, new.iter().copied().try_fold(0, Checked::plus)?);
-        let mut each = self.worker_sol.plus(FEE_LAMPORTS)?;
-        for bytes in
-            [8 + Device::INIT_SPACE, 8 + Position::INIT_SPACE, 8 + Listing::INIT_SPACE, TOKEN_ACCOUNT_BYTES]
-        {
-            each = each.plus(client.account_rent(bytes).await?)?;
-        }
+        let each = supply::account_rent(client).await?.plus(self.worker_sol)?.plus(FEE_LAMPORTS)?;
         let lamports =
             repeat_n(each, new.len()).chain(repeat_n(FEE_LAMPORTS, amended)).try_fold(0, Checked::plus)?;
         require_io(client, &owner, stake).await?;

@@ -17,6 +17,9 @@ use crate::failure::failure;
 use crate::output::{Output, dollars, duration, io, percent, sol, time};
 use crate::values::{self, Link};
 
+/// About two months of checkpoints.
+const WORKER_SOL: &str = "0.05";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Register a host, stake its minimum and list it, in one transaction
@@ -68,7 +71,7 @@ pub struct Register {
     #[arg(long, value_parser = values::address)]
     worker: Option<Pubkey>,
     /// SOL to give the worker key for its checkpoints
-    #[arg(long, default_value = "0.05", value_name = "SOL", value_parser = values::sol)]
+    #[arg(long, default_value = WORKER_SOL, value_name = "SOL", value_parser = values::sol)]
     worker_sol: u64,
 }
 
@@ -104,19 +107,47 @@ impl Command {
     }
 }
 
+/// Running a command again after a lost reply must not stake twice.
+pub async fn require_new_name(client: &Client, owner: &Pubkey, name: &str) -> Result<()> {
+    match client.devices_of(owner).await?.iter().find(|other| other.name == name && !other.is_retired()) {
+        Some(twin) => Err(failure(
+            "DeviceExists",
+            format!("you already have `{name}`, at {}; pick another name", twin.address),
+        )),
+        None => Ok(()),
+    }
+}
+
 impl Register {
-    async fn run(self, context: &Context, client: &Client) -> Result<Output> {
+    /// With the defaults for all else.
+    pub fn of_host(
+        name: String,
+        class: String,
+        processors: u8,
+        country: [u8; 2],
+        city: String,
+        price: u64,
+    ) -> Self {
+        let (link, price, worker_sol) =
+            (Link::Low, Some(price), values::sol(WORKER_SOL).expect("it is a number"));
+        Self {
+            name,
+            class,
+            processors,
+            country,
+            city,
+            link,
+            price,
+            stakers_share: 0,
+            worker: None,
+            worker_sol,
+        }
+    }
+
+    pub async fn run(self, context: &Context, client: &Client) -> Result<Output> {
         let (owner, class, name) =
             (context.wallet()?, find_class(client, &self.class).await?, self.name.trim());
-        // Running the command again after a lost reply must not stake twice.
-        if let Some(twin) =
-            client.devices_of(&owner).await?.iter().find(|other| other.name == name && !other.is_retired())
-        {
-            return Err(failure(
-                "DeviceExists",
-                format!("you already have `{name}`, at {}; pick another name", twin.address),
-            ));
-        }
+        require_new_name(client, &owner, name).await?;
         let (network, now) = (client.fetch_network().await?, client.now().await?);
         let stake =
             class.terms.required_stake(network.params(), self.processors).map_err(ClientError::from)?;
@@ -126,10 +157,11 @@ impl Register {
         };
         context.confirm(&format!(
             "Registering `{name}` as {hardware} stakes {} IO, which takes {} to unstake.\n\
-             It gives the worker key {} SOL, and locks account rent until the device closes.",
+             It gives the worker key {} SOL, and locks {} SOL of account rent until the device closes.",
             io(stake),
             duration(network.params().cooldown),
             sol(self.worker_sol),
+            sol(supply::account_rent(client).await?),
         ))?;
 
         super::stake::require_io(client, &owner, stake).await?;

@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use anchor_lang::Space;
 use anyhow::Result;
+use ionet_client::economics::Checked;
+use ionet_client::market::state::Listing;
 use ionet_client::staking::instructions::DeviceRegisterArgs;
-use ionet_client::staking::state::Place;
+use ionet_client::staking::state::{Device, Place, Position};
 use ionet_client::{Client, ClientError, Keypair, Pubkey, Signature, Signer};
 
 use crate::commands::listing;
@@ -34,6 +37,16 @@ pub struct Supplied {
 /// A minute back, in case the leader's clock is behind this node's.
 pub fn seed_time(now: i64) -> i64 {
     now - 60
+}
+
+/// In lamports, for a device, its vault, its owner's position and its listing.
+pub async fn account_rent(client: &Client) -> Result<u64> {
+    const TOKEN_ACCOUNT_BYTES: usize = 165;
+    let mut rent = client.account_rent(TOKEN_ACCOUNT_BYTES).await?;
+    for bytes in [Device::INIT_SPACE, Position::INIT_SPACE, Listing::INIT_SPACE] {
+        rent = rent.plus(client.account_rent(8 + bytes).await?)?;
+    }
+    Ok(rent)
 }
 
 impl Supply {

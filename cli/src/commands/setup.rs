@@ -1,0 +1,122 @@
+//! `worker setup`: from the self-test to a listed device, for someone with one machine.
+
+use anyhow::Result;
+use ionet_client::Client;
+use ionet_client::api::{Mirrors, OfferQuery};
+use ionet_client::economics::{Bps, Checked, MicroUsd, Multiplier, emission, reward};
+use ionet_client::staking::state::{HardwareClass, MAX_PROCESSORS, ProcessorKind};
+use ionet_worker::inventory::Inventory;
+use ionet_worker::selftest::{Class, Report};
+use serde_json::json;
+use tokio::task::spawn_blocking;
+
+use super::device::Register;
+use super::selftest;
+use crate::context::{Context, find_class};
+use crate::failure::invalid;
+use crate::output::{Output, dollars, io};
+use crate::values;
+
+/// The price suggested is the middle one of this many of the cheapest offers.
+const OFFERS_COMPARED: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Setup {
+    /// Where the host is, like IN or US
+    #[arg(long, value_parser = values::country)]
+    country: [u8; 2],
+    #[arg(long, default_value = "")]
+    city: String,
+    /// It is public
+    #[arg(long, default_value = "my-pc")]
+    name: String,
+    /// Dollars a processor-hour [default: what the class's cheaper offers ask]
+    #[arg(long, value_parser = values::dollars)]
+    price: Option<u64>,
+    /// [default: the one that the GPUs match, or else cpu]
+    #[arg(long)]
+    class: Option<String>,
+    /// [default: all that this host has]
+    #[arg(long, value_parser = clap::value_parser!(u8).range(1..=i64::from(MAX_PROCESSORS)))]
+    processors: Option<u8>,
+}
+
+impl Setup {
+    pub async fn run(self, context: &Context) -> Result<Output> {
+        // What is missing shows before the test, which takes half a minute.
+        let (client, owner) = (&context.client().await?, context.wallet()?);
+        super::device::require_new_name(client, &owner, self.name.trim()).await?;
+        let inventory = spawn_blocking(Inventory::read).await?;
+        let name = match (self.class, Report::survey(inventory.clone(), None, None)) {
+            (Some(name), _) | (None, Report { class: Some(Class { name, .. }), .. }) => name,
+            (None, unmatched) => return selftest::conclude(selftest::show(&unmatched)?, &unmatched),
+        };
+        let class = find_class(client, &name).await?.account;
+        let price = match self.price {
+            Some(price) => price,
+            None => going_price(context, client, &class).await?,
+        };
+
+        let (terms, schedule) =
+            (Class::new(&class.name, &class.terms), super::oracle::timing(context)?.schedule);
+        let report = selftest::test(inventory, Some(terms), self.processors, schedule, 1).await?;
+        let tested = selftest::conclude(selftest::show(&report)?, &report)?;
+        let (reward, rent) = (
+            likely_reward(client, &class, report.processors).await?,
+            MicroUsd(price).times(report.processors.into())?.0,
+        );
+        let reward = if price <= class.terms.price_ceiling { reward } else { 0 };
+        eprintln!(
+            "{}\n\nIdle, it would earn about {} IO an hour at today's fleet, and less as others join.\n\
+             Rented, it earns ${} an hour instead. Nobody promises either.\n",
+            tested.text,
+            io(reward),
+            dollars(rent)
+        );
+
+        let register =
+            Register::of_host(self.name, class.name, report.processors, self.country, self.city, price);
+        let mut output = register.run(context, client).await?;
+        for (field, value) in [
+            ("selftest", tested.json),
+            ("price", json!(dollars(price))),
+            ("hourly_reward", json!(io(reward))),
+            ("hourly_rent", json!(dollars(rent))),
+        ] {
+            output.json[field] = value;
+        }
+        Ok(output)
+    }
+}
+
+async fn going_price(context: &Context, client: &Client, class: &HardwareClass) -> Result<u64> {
+    let query = OfferQuery { class: Some(class.name.clone()), ..OfferQuery::default() };
+    let (offers, ceiling) =
+        (context.api(client).await?.offers(&query, OFFERS_COMPARED).await?, class.terms.price_ceiling);
+    let none = || {
+        invalid(format!(
+            "no {} is on offer to go by; pass --price, up to {} to earn emission",
+            class.name,
+            dollars(ceiling)
+        ))
+    };
+    Ok(offers.get(offers.len() / 2).ok_or_else(none)?.price.min(ceiling))
+}
+
+/// This hour's emission, shared with the devices that earned in the last posted hour.
+async fn likely_reward(client: &Client, class: &HardwareClass, processors: u8) -> Result<u64> {
+    let (network, last) = (client.fetch_network().await?, client.fetch_distributor().await?.last());
+    let (params, hour) = (network.params(), network.hour_at(client.now().await?));
+    let services = client.fetch_governance().await?.services;
+    let others = match last.hour {
+        0 => 0,
+        _ => {
+            let mirrors = Mirrors::new([services.api_url].into_iter().chain(services.oracle_urls));
+            mirrors.epoch_file(&last.file_hash).await?.0.pool(class.terms.kind)?.1
+        }
+    };
+    let (gpus, cpus) = reward::pools(emission::hourly_floor(hour), Bps(params.gpu_share_bps))?;
+    let pool = if class.terms.kind == ProcessorKind::Gpu { gpus } else { cpus };
+    let weight = Multiplier(class.terms.multiplier).weight(processors);
+    Ok(reward::device_floor(pool, weight, others.plus(weight)?, params.reward_cap_per_unit)?)
+}
