@@ -14,7 +14,7 @@ use crate::fleet::Host;
 pub enum Step {
     Register,
     /// The instructions that bring the device in line with its row. There may be none.
-    Amend(Keyed<Device>, Vec<Instruction>),
+    Amend(Box<Keyed<Device>>, Vec<Instruction>),
 }
 
 /// A step for each host, or what stands in the way of any.
@@ -43,7 +43,7 @@ pub async fn plan(client: &Client, owner: Pubkey, hosts: &[Host]) -> Result<Resu
             }
             Some((device, listing)) => {
                 let changes = changes(client, host, &device, listing.map(|listing| listing.account.terms));
-                steps.push(Step::Amend(device, changes));
+                steps.push(Step::Amend(device.into(), changes));
             }
         }
     }
