@@ -121,23 +121,6 @@ CREATE TABLE epochs (
 CREATE INDEX epochs_by_hour ON epochs (hour, sequence);
 CREATE INDEX epochs_without_file ON epochs (sequence) WHERE verdicts IS NULL AND vetoed_at IS NULL;
 
-CREATE TABLE epoch_files (
-    hash BYTEA PRIMARY KEY,
-    bytes BYTEA NOT NULL
-);
-
--- The lines of the roots that stand. Every key holds the hour, so the table can be partitioned by it.
-CREATE TABLE epoch_lines (
-    hour BIGINT NOT NULL,
-    device BYTEA NOT NULL,
-    verdict TEXT NOT NULL,
-    -- Null unless the hour's attestation tree holds the device.
-    attested_proven_hour BIGINT,
-    state BYTEA NOT NULL,
-    PRIMARY KEY (hour, device)
-);
-CREATE INDEX epoch_lines_by_device ON epoch_lines (device, hour, verdict);
-
 CREATE TABLE claimants (
     wallet BYTEA PRIMARY KEY,
     destination BYTEA NOT NULL,

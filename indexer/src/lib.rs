@@ -4,7 +4,10 @@
 mod accounts;
 mod api;
 pub mod apply;
+mod countries;
 pub mod database;
+pub mod derived;
+pub mod epochs;
 mod health;
 mod ingest;
 mod metrics;
@@ -20,6 +23,7 @@ use anyhow::{Context, Result};
 pub use api::{Limits, openapi};
 pub use database::Role;
 use database::{Database, UnknownSchema};
+pub use epochs::Retention;
 use ingest::Ingest;
 pub use ingest::Watching;
 use ionet_client::{Client, Commitment, Pace};
@@ -38,6 +42,7 @@ pub struct Config {
     pub commitment: Commitment,
     pub role: Role,
     pub watching: Watching,
+    pub retention: Retention,
     pub limits: Limits,
 }
 
@@ -49,6 +54,7 @@ impl Config {
             commitment,
             role: Role::Writer,
             watching: Watching::default(),
+            retention: Retention::DEFAULT,
             limits: Limits::default(),
         }
     }
@@ -64,6 +70,7 @@ impl Indexer {
     /// Opens the database, and refuses one that was made from another network or chain.
     /// A standby returns once it is the writer. A replica asks the chain nothing.
     pub async fn new(client: Client, config: Config) -> Result<Self> {
+        config.retention.check()?;
         let database = Database::open_as(config.role, &config.database_url, &client.id()).await?;
         let client = source::guarded(&client)?;
         source::pin_chain(&client, &database).await?;
@@ -77,7 +84,7 @@ impl Indexer {
     pub async fn run(self, listener: TcpListener, pace: Pace) -> Result<()> {
         let Self { client, database, config } = self;
         let metrics = Arc::new(Metrics::new());
-        let ingest = Ingest::new(client.clone(), database.clone(), metrics.clone());
+        let ingest = Ingest::new(client.clone(), database.clone(), metrics.clone(), config.retention);
         let app = api::App::new(client, database.clone(), metrics, config.limits, pace.stop_token());
         let work = async {
             if config.role == Role::Replica {

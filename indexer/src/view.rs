@@ -6,12 +6,13 @@ use anyhow::{Context, Result};
 use bytemuck::Zeroable;
 use ionet_client::Pubkey;
 use ionet_client::events::{ClassChanged, ListingChanged, NetworkChanged, RootPosted, TokenChanged};
-use ionet_client::market::state::Listing;
+use ionet_client::market::state::{Listing, ListingTerms};
 use ionet_client::rewards::state::{Distributor, Root};
 use ionet_client::staking::state::{ACCOUNT_VERSION, Device, Network};
 use sqlx::{query_as, query_scalar};
 
 use crate::database::{Amount, Connection, Database, Packed, Transaction};
+use crate::epochs::day_of;
 use crate::replies::DeviceState;
 
 pub struct View {
@@ -35,8 +36,14 @@ pub struct Chain {
 impl View {
     /// `None` until the first pass has read all events.
     pub async fn open(database: &Database) -> Result<Option<Self>> {
-        type Row = (i64, i64, Amount, Amount, Packed<NetworkChanged>);
         let mut db = database.read().await?;
+        Ok(Chain::read(&mut db).await?.map(|chain| Self { db, chain }))
+    }
+}
+
+impl Chain {
+    pub async fn read(db: &mut Connection) -> Result<Option<Self>> {
+        type Row = (i64, i64, Amount, Amount, Packed<NetworkChanged>);
         let row: Option<Row> = query_as(
             "SELECT slot, chain_time, io_supply, emission_vault, state FROM progress CROSS JOIN network",
         )
@@ -51,7 +58,7 @@ impl View {
             query_scalar("SELECT state FROM tokens").fetch_all(&mut *db).await?;
         let NetworkChanged { io_mint, launched_at, paused, .. } = governance;
         let settings = governance.settings.clone();
-        let chain = Chain {
+        let chain = Self {
             slot,
             now,
             io_supply,
@@ -65,11 +72,11 @@ impl View {
                 reserved: [0; _],
                 settings,
             },
-            distributor: recent_roots(&mut db).await?,
+            distributor: recent_roots(db).await?,
             classes: classes.into_iter().map(|Packed(class)| (class.stamp.account, class)).collect(),
             tokens: tokens.into_iter().map(|Packed(token)| (token.mint, token)).collect(),
         };
-        Ok(Some(Self { db, chain }))
+        Ok(Some(chain))
     }
 }
 
@@ -111,6 +118,29 @@ impl Chain {
         Ok(self.class(&device.class)?.terms.required_stake(self.network.params(), device.processors)?)
     }
 
+    /// The day under way.
+    pub fn today(&self) -> u32 {
+        day_of(self.network.hour_at(self.now))
+    }
+
+    /// The state of a device that lacks nothing of its own. A pause or an old root stops them all.
+    pub fn best_state(&self) -> DeviceState {
+        if !self.is_proven(None, self.newest_matured().map(|root| root.hour)) {
+            DeviceState::Unproven
+        } else if self.network.require_open().is_err() {
+            DeviceState::Paused
+        } else {
+            DeviceState::Available
+        }
+    }
+
+    /// Whether a listing takes an enabled token, and lasts for the shortest booking.
+    pub fn is_on_offer(&self, listing: &ListingChanged) -> bool {
+        let payable =
+            self.tokens.values().any(|token| token.terms.enabled && listing.terms.accepts(&token.mint));
+        payable && listing.terms.is_bookable(self.network.params(), self.now)
+    }
+
     /// The first reason that the market would refuse the device, by the market's own checks.
     /// `proven_hour` is from the device's leaf in the newest matured root, if it has one.
     pub fn state_of(
@@ -119,39 +149,34 @@ impl Chain {
         listing: Option<&ListingChanged>,
         proven_hour: Option<u32>,
     ) -> Result<DeviceState> {
-        let on_offer = listing.filter(|listing| {
-            let payable =
-                self.tokens.values().any(|token| token.terms.enabled && listing.terms.accepts(&token.mint));
-            payable && listing.terms.is_bookable(self.network.params(), self.now)
-        });
-        Ok(match on_offer {
+        Ok(match listing.filter(|listing| self.is_on_offer(listing)) {
             _ if listing.is_some_and(|listing| listing.occupant.is_some()) => DeviceState::Rented,
             _ if device.is_retired() => DeviceState::Retired,
             _ if device.stake.owner_stake(self.now)? < self.required_stake(device)? => {
                 DeviceState::Understaked
             }
             None => DeviceState::Unlisted,
-            Some(listing) if !self.is_proven(listing, proven_hour) => DeviceState::Unproven,
+            Some(listing) if !self.is_proven(Some(listing), proven_hour) => DeviceState::Unproven,
             Some(_) if self.network.require_open().is_err() => DeviceState::Paused,
             Some(_) => DeviceState::Available,
         })
     }
 
-    /// Whether the listing would pass once a renter had attested it.
-    fn is_proven(&self, listing: &ListingChanged, proven_hour: Option<u32>) -> bool {
+    /// Whether a device's listing would pass once a renter had attested it.
+    pub fn is_proven(&self, listing: Option<&ListingChanged>, proven_hour: Option<u32>) -> bool {
         self.newest_matured().zip(proven_hour).is_some_and(|(root, proven_hour)| {
             let attested = Listing {
                 version: ACCOUNT_VERSION,
-                device: listing.device,
+                device: Pubkey::default(),
                 rent_payer: Pubkey::default(),
-                sequence: listing.stamp.sequence,
+                sequence: 0,
                 leases: 0,
                 attested_hour: root.hour,
                 proven_hour,
-                unready_at: listing.unready_at,
+                unready_at: listing.map_or(0, |listing| listing.unready_at),
                 reserved: [0; _],
-                occupant: listing.occupant,
-                terms: listing.terms.clone(),
+                occupant: None,
+                terms: ListingTerms::default(),
             };
             attested.require_proven(&self.network, &self.distributor, self.now).is_ok()
         })

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use clap::Args;
 use ionet_client::{Commitment, Pace};
-use ionet_indexer::{Config, Role, Watching};
+use ionet_indexer::{Config, Retention, Role, Watching};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -60,6 +60,12 @@ pub struct Indexer {
     /// The rest between two comparisons with the chain's accounts
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
     compare_every: Duration,
+    /// The newest hours that keep their epoch files, and so their lines and Merkle paths; at least 24
+    #[arg(long, value_name = "N", default_value_t = Retention::DEFAULT.hours)]
+    keep_hours: u32,
+    /// The newest days that keep their sums for each device and wallet
+    #[arg(long, value_name = "N", default_value_t = Retention::DEFAULT.days)]
+    keep_days: u32,
     #[command(flatten)]
     limits: ionet_indexer::Limits,
 }
@@ -82,9 +88,12 @@ impl Indexer {
             _ => Role::Writer,
         };
         let watching = Watching { websocket_urls: self.rpc_ws, compare_every: self.compare_every };
+        let retention = Retention { hours: self.keep_hours, days: self.keep_days };
+        retention.check().map_err(|error| invalid(error.to_string()))?;
         let config = Config {
             role,
             watching,
+            retention,
             limits: self.limits,
             ..Config::new(database_url, Commitment::Finalized)
         };

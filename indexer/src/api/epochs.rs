@@ -1,4 +1,7 @@
+use std::collections::HashMap;
+
 use axum::Json;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
@@ -14,9 +17,11 @@ use sqlx::{query_as, query_scalar};
 
 use super::App;
 use super::error::{Refusal, Reply};
-use super::input::{NoQuery, PageQuery, Pager, Path, Query};
+use super::input::{Address, NoQuery, PageQuery, Pager, Path, Query};
+use super::proofs::kept_file;
 use crate::database::{Connection, Packed, Raw};
-use crate::replies::{Epoch, EpochDetail, EpochLine, EpochState, Verdicts, io};
+use crate::epochs::{Entry, File, Stage};
+use crate::replies::{Epoch, EpochDetail, EpochLine, EpochState, LineDetail, Rates, Verdicts, dollars, io};
 use crate::view::{Chain, View};
 
 /// A root, its transaction, when it was vetoed, and its file's counts.
@@ -56,21 +61,52 @@ pub async fn epoch(
     .fetch_optional(&mut *db)
     .await?;
     let row = row.ok_or_else(|| Refusal::NotFound(format!("no root has been posted for hour {hour}")))?;
-    let lines: Vec<(Packed<DeviceLine>, Option<Packed<Device>>)> = query_as(
-        "SELECT epoch_lines.state, devices.state
-         FROM epoch_lines LEFT JOIN devices ON devices.address = epoch_lines.device
-         WHERE epoch_lines.hour = $1 AND epoch_lines.device > $2 ORDER BY epoch_lines.device LIMIT $3",
-    )
-    .bind(i64::from(hour))
-    .bind(pager.after_address())
-    .bind(pager.rows())
-    .fetch_all(&mut *db)
-    .await?;
-    let lines = lines.into_iter().map(|(Packed(line), device)| {
-        let name = device.map(|Packed(device)| device.name).unwrap_or_default();
-        (line.sighting.device, EpochLine::new(hour, &line, &name))
-    });
+    let lines = match File::kept(&mut db, [hour; 2], 1).await?.pop() {
+        Some(file) => file.lines(&mut db, pager.after, pager.most() + 1).await?,
+        None => Vec::new(),
+    };
+    let names = names(&mut db, &Vec::from_iter(lines.iter().map(Entry::key))).await?;
+    let name = |line: &DeviceLine| names.get(&line.key()).map_or("", String::as_str);
+    let lines = lines.iter().map(|line| (line.key(), EpochLine::new(hour, line, name(line))));
     Ok(Json(EpochDetail { epoch: describe(&chain, row), lines: pager.page(lines.collect()) }))
+}
+
+/// A device's line in an hour, with the arithmetic of its reward.
+#[utoipa::path(get, path = "/v1/epochs/{hour}/devices/{device}",
+    params(("hour" = u32, Path), ("device" = String, Path)),
+    responses((status = OK, description = "The line", body = LineDetail)))]
+pub async fn epoch_line(
+    Path((hour, Address(device))): Path<(u32, Address)>,
+    _: Query<NoQuery>,
+    View { mut db, chain }: View,
+) -> Reply<LineDetail> {
+    let stands = query_scalar("SELECT sequence FROM epochs WHERE hour = $1 AND vetoed_at IS NULL");
+    let stands: Option<i64> = stands.bind(i64::from(hour)).fetch_optional(&mut *db).await?;
+    stands.ok_or_else(|| Refusal::NotFound(format!("no root stands for hour {hour}")))?;
+    let file = kept_file(&mut db, hour).await?;
+    let line = file.lines_of(&mut db, &[device]).await?.remove(0);
+    let line = line.ok_or_else(|| Refusal::NotFound(format!("hour {hour} has no line for {device}")))?;
+    let name = names(&mut db, &[device]).await?.remove(&device).unwrap_or_default();
+    let (seen, head) = (&line.sighting, file.summary(&mut db).await?.head);
+    let class = chain.classes.values().find(|class| class.name == seen.class);
+    Ok(Json(LineDetail {
+        line: EpochLine::new(hour, &line, &name),
+        marks: class.map(|class| Rates::marks(&class.terms)),
+        explanation: head.without_lines().explain_device(&line).unwrap_or_else(|_| vec![line.why()]),
+        owner_stake: io(line.backing.owner_stake),
+        required_stake: io(seen.required_stake),
+        stakers_share_bps: line.backing.stakers_share_bps,
+        stakers_reward: io(line.reward.saturating_sub(line.owner_reward)),
+        owner_reward: io(line.owner_reward),
+        price: seen.price.map(dollars),
+        price_ceiling: dollars(seen.price_ceiling),
+    }))
+}
+
+async fn names(db: &mut Connection, devices: &[Pubkey]) -> sqlx::Result<HashMap<Pubkey, String>> {
+    let rows: Vec<(Raw<Pubkey>, Packed<Device>)> =
+        db.fetch_among("SELECT address, state FROM devices WHERE address", devices).await?;
+    Ok(rows.into_iter().map(|(Raw(address), Packed(device))| (address, device.name)).collect())
 }
 
 /// An epoch file, by the SHA-256 that its root holds.
@@ -82,13 +118,17 @@ pub async fn epoch_file(
     _: Query<NoQuery>,
 ) -> Result<Response, Refusal> {
     let hash = FromHex::from_hex(hash).map_err(|_| Refusal::BadRequest("a hash is 64 hex digits".into()))?;
-    let bytes = file_bytes(&mut *app.database.read().await?, hash).await?;
-    let bytes = bytes.ok_or_else(|| Refusal::NotFound("no indexed epoch file has that hash".into()))?;
-    Ok(([(header::CACHE_CONTROL, "public, max-age=31536000, immutable")], bytes).into_response())
-}
-
-pub async fn file_bytes(db: &mut Connection, hash: [u8; 32]) -> sqlx::Result<Option<Vec<u8>>> {
-    query_scalar("SELECT bytes FROM epoch_files WHERE hash = $1").bind(hash).fetch_optional(db).await
+    let mut db = app.database.read().await?;
+    let file = File::with_hash(&mut db, hash).await?.filter(|file| file.stage != Stage::Dropped);
+    let file =
+        file.ok_or_else(|| Refusal::NotFound("no epoch file that this indexer keeps has that hash".into()))?;
+    let length = file.summary(&mut db).await?.bytes;
+    let headers = [
+        (header::CACHE_CONTROL, "public, max-age=31536000, immutable".into()),
+        (header::CONTENT_TYPE, "application/octet-stream".into()),
+        (header::CONTENT_LENGTH, length.to_string()),
+    ];
+    Ok((headers, Body::from_stream(file.bytes(app.database.clone(), length))).into_response())
 }
 
 fn describe(chain: &Chain, (Packed(root), Raw(signature), vetoed_at, verdicts): Row) -> Epoch {
@@ -111,6 +151,6 @@ fn describe(chain: &Chain, (Packed(root), Raw(signature), vetoed_at, verdicts): 
         file_hash: hex::encode(root.file_hash),
         signers: root.signers.iter().map(Pubkey::to_string).collect(),
         signature: signature.to_string(),
-        verdicts: verdicts.map(|Packed(verdicts)| verdicts),
+        verdicts: verdicts.filter(|_| vetoed_at.is_none()).map(|Packed(verdicts)| verdicts),
     }
 }

@@ -100,6 +100,10 @@ impl<K: FromStr + Display> Pager<K> {
         i64::from(self.limit) + 1
     }
 
+    pub fn most(&self) -> usize {
+        self.limit as usize
+    }
+
     pub fn page<T>(&self, mut rows: Vec<(K, T)>) -> Page<T> {
         let has_more = rows.len() > self.limit as usize;
         rows.truncate(self.limit as usize);

@@ -1,20 +1,27 @@
 //! The HTTP API. Its OpenAPI document is derived from the handlers.
 
 mod desk;
+mod device;
 mod devices;
+mod eligibility;
 mod epochs;
 mod error;
 mod events;
+mod filters;
 mod http;
 mod input;
+mod market;
 mod network;
 mod offers;
+mod profile;
 mod proofs;
 mod rentals;
+mod rewards;
 mod search;
 mod select;
 mod site;
 mod status;
+mod totals;
 mod wallets;
 
 use std::sync::{Arc, LazyLock};
@@ -43,7 +50,6 @@ pub struct App {
     client: Client,
     database: Database,
     metrics: Arc<Metrics>,
-    trees: Arc<proofs::RecentTrees>,
     /// A reconciliation reads every vault from the RPC node, so they take turns.
     reconciling: Arc<Mutex<status::Recent>>,
     gate: Arc<Gate>,
@@ -64,7 +70,6 @@ impl App {
             client,
             database,
             metrics,
-            trees: Arc::default(),
             reconciling: Arc::default(),
             gate: Arc::new(Gate::new(limits)),
             last_known: Arc::default(),
@@ -99,7 +104,14 @@ fn documented_routes() -> OpenApiRouter<App> {
         .routes(routes!(status::reconciliation))
         .routes(routes!(offers::offers))
         .routes(routes!(devices::devices))
-        .routes(routes!(devices::device))
+        .routes(routes!(device::device))
+        .routes(routes!(device::device_hours))
+        .routes(routes!(device::device_days))
+        .routes(routes!(market::market))
+        .routes(routes!(rewards::wallet_rewards))
+        .routes(routes!(totals::network_totals))
+        .routes(routes!(totals::network_history))
+        .routes(routes!(epochs::epoch_line))
         .routes(routes!(epochs::epochs))
         .routes(routes!(epochs::epoch))
         .routes(routes!(epochs::epoch_file))

@@ -5,13 +5,16 @@ use ionet_client::economics::{Multiplier, decimal};
 use ionet_client::events::{ClassChanged, TokenChanged};
 use ionet_client::staking::state::Params;
 use ionet_client::{ProgramIds, Pubkey};
-use sqlx::query_as;
 
 use super::App;
 use super::error::Reply;
 use super::input::{NoQuery, Query};
 use crate::database::{Connection, Total};
-use crate::replies::{Class, Counts, Network, Programs, Token, dollars, io, kind_name, moment};
+use crate::derived::census;
+use crate::derived::totals::Totals;
+use crate::replies::{
+    Class, Counts, DeviceState, Network, Programs, Rates, Token, dollars, io, kind_name, moment,
+};
 use crate::view::View;
 
 /// The network's programs, tokens, classes, clock and counts.
@@ -87,19 +90,20 @@ fn class(class: &ClassChanged, params: &Params) -> anyhow::Result<Class> {
         price_ceiling: dollars(terms.price_ceiling),
         stake_per_processor: io(terms.required_stake(params, 1)?),
         calibrated: terms.calibrated,
+        marks: Rates::marks(terms),
     })
 }
 
-async fn counts(db: &mut Connection) -> sqlx::Result<Counts> {
-    let (devices, rented_devices, clusters, active_clusters, epochs) = query_as(
-        "SELECT (SELECT COUNT(*) FROM devices WHERE retired_at IS NULL),
-                (SELECT COUNT(*) FROM listings WHERE occupant IS NOT NULL),
-                (SELECT COUNT(*) FROM clusters),
-                (SELECT COUNT(*) FROM clusters WHERE ended_at IS NULL),
-                (SELECT COUNT(*) FROM epochs WHERE vetoed_at IS NULL)",
-    )
-    .fetch_one(&mut *db)
-    .await?;
-    let inferences = Total::Inferences.read(db).await?;
-    Ok(Counts { devices, rented_devices, clusters, active_clusters, epochs, inferences })
+async fn counts(db: &mut Connection) -> anyhow::Result<Counts> {
+    let (_, totals) = Totals::latest(db).await?;
+    let classes = census::classes_in(db, census::ALL).await?;
+    let rented: u64 = classes.iter().map(|(_, cell)| cell.devices[DeviceState::Rented as usize]).sum();
+    Ok(Counts {
+        devices: totals.devices.try_into()?,
+        rented_devices: rented.try_into()?,
+        clusters: totals.clusters.try_into()?,
+        active_clusters: totals.active_clusters.try_into()?,
+        epochs: totals.epochs.try_into()?,
+        inferences: totals.inferences,
+    })
 }

@@ -1,149 +1,221 @@
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
 use axum::Json;
 use ionet_client::Pubkey;
 use ionet_client::api::{Offer, OfferQuery, Page};
 use ionet_client::economics::{MicroUsd, decimal};
-use ionet_client::events::ListingChanged;
-use ionet_client::staking::state::{Device, ProcessorKind};
-use sqlx::query_as;
 
-use super::devices::{class_named, country_named, reliability};
 use super::error::{Refusal, Reply};
-use super::input::{Pager, Query, Ranked};
-use super::proofs::indexed_root;
-use crate::database::{Amount, Connection, Packed, Raw, Utf8};
+use super::filters::{class_named, country_named, kind_named, link_from, reliability_from};
+use super::input::{Pager, Query};
+use super::profile::{Profile, profiles};
+use super::proofs::kept_file;
+use crate::countries;
+use crate::database::Connection;
+use crate::derived::census::{self, ALL};
+use crate::derived::search::{BUDGET, Order, Search, Spot};
 use crate::replies::{DeviceState, country_code, kind_name, link_name};
 use crate::view::{Chain, View};
 
-const CANDIDATES_PER_READ: u16 = 256;
+/// The most countries that one page looks in.
+const COUNTRIES_PER_PAGE: usize = 16;
 
-/// A listing, its device, and the hour of the proof that the root vouches for.
-type Candidate = (Packed<ListingChanged>, Packed<Device>, i64);
-
-/// The devices that can be reserved now, cheapest first.
+/// The devices that can be reserved now. With rare filters a page may be short, and still have a `next`.
 #[utoipa::path(get, path = "/v1/offers", params(OfferQuery),
     responses((status = OK, description = "A page of offers", body = Page<Offer>)))]
 pub async fn offers(Query(query): Query<OfferQuery>, View { mut db, chain }: View) -> Reply<Page<Offer>> {
-    let pager = Pager::<Ranked<u64>>::new(query.limit, query.cursor.as_deref())?;
-    let filter = Filter::new(query, &chain)?;
-    let Some(hour) = chain.newest_matured().map(|root| root.hour) else {
-        return Ok(Json(pager.page(Vec::new())));
+    let pager = Pager::<Cursor>::new(query.limit, query.cursor.as_deref())?;
+    let filter = Filter::new(&query, &chain)?;
+    let Some(root) = chain.newest_matured().filter(|_| chain.best_state() == DeviceState::Available) else {
+        return Ok(Json(Page { items: Vec::new(), next: None }));
     };
     // Without that hour's file, an empty list would be a guess.
-    indexed_root(&mut db, hour).await?;
+    kept_file(&mut db, root.hour).await?;
 
-    // SQL narrows the search, and the market's own checks decide.
-    let (mut offers, mut after) = (Vec::new(), pager.after.clone().unwrap_or(Ranked(0, Pubkey::default())));
-    loop {
-        let candidates = filter.candidates(&mut db, hour, &after).await?;
-        let is_last = candidates.len() < CANDIDATES_PER_READ.into();
-        for (Packed(listing), Packed(device), proven_hour) in candidates {
-            after = Ranked(listing.terms.price, listing.device);
-            let proven_hour = u32::try_from(proven_hour)?;
-            if chain.state_of(&device, Some(&listing), Some(proven_hour))? == DeviceState::Available {
-                offers.push((after.clone(), offer(&mut db, &chain, device, &listing, proven_hour).await?));
-            }
-            if i64::try_from(offers.len())? == pager.rows() {
-                return Ok(Json(pager.page(offers)));
-            }
-        }
-        if is_last {
-            return Ok(Json(pager.page(offers)));
-        }
+    // The search narrows, and the market's own checks decide.
+    let (addresses, next) = filter.find(&mut db, pager.after.clone(), pager.most()).await?;
+    let mut items = Vec::new();
+    for profile in profiles(&mut db, &chain, &addresses).await? {
+        items.extend(filter.offer(&chain, profile)?);
+    }
+    Ok(Json(Page { items, next: next.map(|next| next.to_string()) }))
+}
+
+/// A country to look in, with its distance, so that the nearest sort first.
+type Area = (u32, String);
+
+/// Where to go on from: after a spot in an area, or at the area's start.
+#[derive(Clone)]
+struct Cursor(Area, Option<Spot>);
+
+impl Display for Cursor {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let Self((distance, country), spot) = self;
+        write!(formatter, "{distance}.{}", country.trim_start_matches(ALL))?;
+        spot.map_or(Ok(()), |Spot { rank, price, device }| write!(formatter, ".{rank}.{price}.{device}"))
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let (distance, country, spot) = match Vec::from_iter(text.split('.'))[..] {
+            [distance, country] => (distance, country, None),
+            [distance, country, rank, price, device] => (
+                distance,
+                country,
+                Some(Spot { rank: rank.parse()?, price: price.parse()?, device: device.parse()? }),
+            ),
+            _ => anyhow::bail!("it has the wrong number of parts"),
+        };
+        Ok(Self((distance.parse()?, if country.is_empty() { ALL } else { country }.into()), spot))
     }
 }
 
 struct Filter {
-    class: Option<Raw<Pubkey>>,
-    kind: Option<String>,
-    country: Option<Utf8>,
-    processors: [u8; 2],
+    search: Search,
+    classes: BTreeSet<String>,
+    country: Option<String>,
+    near: Option<String>,
     price: [u64; 2],
-    memory_mib: [u32; 2],
 }
 
 impl Filter {
-    fn new(query: OfferQuery, chain: &Chain) -> Result<Self, Refusal> {
-        let kinds = [ProcessorKind::Gpu, ProcessorKind::Cpu].map(kind_name);
-        if query.kind.as_deref().is_some_and(|kind| !kinds.contains(&kind)) {
-            return Err(Refusal::BadRequest("`kind` must be `gpu` or `cpu`".into()));
-        }
-        let price = |name: &str, text: Option<String>, default: u64| match text {
-            Some(text) => decimal::parse(&text, MicroUsd::DECIMALS)
+    fn new(query: &OfferQuery, chain: &Chain) -> Result<Self, Refusal> {
+        let order = match query.sort.as_deref() {
+            None | Some("price") => Order::Cheapest,
+            Some("reliability") => Order::MostReliable,
+            Some(_) => return Err(Refusal::BadRequest("`sort` must be `price` or `reliability`".into())),
+        };
+        let price = |name: &str, text: &Option<String>, default: u64| match text {
+            Some(text) => decimal::parse(text, MicroUsd::DECIMALS)
                 .map_err(|error| Refusal::BadRequest(format!("`{name}`: {error}"))),
             None => Ok(default),
         };
+        let price =
+            [price("min_price", &query.min_price, 0)?, price("max_price", &query.max_price, u64::MAX)?];
+        let near = query.near.as_deref().map(str::to_ascii_uppercase);
+        if near.as_deref().is_some_and(|near| countries::point(near).is_none()) {
+            return Err(Refusal::BadRequest(
+                "`near` must be a real country's code of two letters, such as IN".into(),
+            ));
+        }
+
+        let mut search = Search::new(order);
+        let (least, most) = (query.min_processors.unwrap_or(0), query.max_processors.unwrap_or(u8::MAX));
+        let processors = format!("processors BETWEEN {} AND {}", search.integer(least), search.integer(most));
+        let link = query.min_link.as_deref().map(|name| link_from(&mut search, name)).transpose()?;
+        search.tests.extend(link.into_iter().chain([processors]));
+        let reliability =
+            query.min_reliability.map(|least| reliability_from(&mut search, least)).transpose()?;
+        let priced =
+            Some(format!("price BETWEEN {} AND {}", search.amount(price[0]), search.amount(price[1])));
+        // Only the column that leads the order can cut a walk short.
+        let (leading, other) =
+            if order == Order::Cheapest { (priced, reliability) } else { (reliability, priced) };
+        search.bounds.extend(leading);
+        search.tests.extend(other);
+
+        let class = query.class.as_deref().map(|name| class_named(chain, name)).transpose()?;
+        let kind = query.kind.as_deref().map(kind_named).transpose()?;
+        let memory = query.min_memory_mib.unwrap_or(0)..=query.max_memory_mib.unwrap_or(u32::MAX);
+        let classes = chain.classes.values().filter(|one| {
+            class.as_ref().is_none_or(|class| one.name == *class)
+                && kind.is_none_or(|kind| kind_name(one.terms.kind) == kind)
+                && memory.contains(&one.terms.memory_mib)
+        });
+        let classes = classes.map(|class| class.name.clone()).collect();
         Ok(Self {
-            class: query.class.map(|name| class_named(chain, &name)).transpose()?,
-            kind: query.kind,
+            search,
+            classes,
             country: query.country.as_deref().map(country_named).transpose()?,
-            processors: [query.min_processors.unwrap_or(0), query.max_processors.unwrap_or(u8::MAX)],
-            price: [price("min_price", query.min_price, 0)?, price("max_price", query.max_price, u64::MAX)?],
-            memory_mib: [query.min_memory_mib.unwrap_or(0), query.max_memory_mib.unwrap_or(u32::MAX)],
+            near,
+            price,
         })
     }
 
-    async fn candidates(
+    fn distance(&self, country: &str) -> Option<u32> {
+        countries::distance_km(self.near.as_deref()?, country)
+    }
+
+    /// Without `near`, the whole world is one area.
+    async fn areas(&self, db: &mut Connection) -> anyhow::Result<BTreeSet<Area>> {
+        if self.near.is_none() || self.country.is_some() {
+            return Ok([(0, self.country.as_deref().unwrap_or(ALL).into())].into());
+        }
+        let class = self.classes.first().filter(|_| self.classes.len() == 1).map_or(ALL, String::as_str);
+        let supplied =
+            census::countries_of(db, class).await?.into_iter().filter(|(_, cell)| cell.available() > 0);
+        Ok(supplied.map(|(key, _)| (self.distance(&key.country).unwrap_or(u32::MAX), key.country)).collect())
+    }
+
+    async fn find(
         &self,
         db: &mut Connection,
-        hour: u32,
-        after: &Ranked<u64>,
-    ) -> sqlx::Result<Vec<Candidate>> {
-        query_as(
-            "SELECT listings.state, devices.state, epoch_lines.attested_proven_hour
-             FROM listings
-             JOIN devices ON devices.address = listings.device
-             JOIN classes ON classes.address = devices.class
-             JOIN epoch_lines ON epoch_lines.hour = $1 AND epoch_lines.device = listings.device
-             WHERE listings.occupant IS NULL AND epoch_lines.attested_proven_hour IS NOT NULL
-               AND (listings.price, listings.device) > ($2, $3)
-               AND ($4 IS NULL OR devices.class = $4)
-               AND ($5 IS NULL OR classes.kind = $5)
-               AND ($6 IS NULL OR devices.country = $6)
-               AND devices.processors BETWEEN $7 AND $8
-               AND listings.price BETWEEN $9 AND $10
-               AND classes.memory_mib BETWEEN $11 AND $12
-             ORDER BY listings.price, listings.device LIMIT $13",
-        )
-        .bind(i64::from(hour))
-        .bind(Amount(after.0))
-        .bind(Raw(after.1))
-        .bind(self.class)
-        .bind(&self.kind)
-        .bind(&self.country)
-        .bind(i64::from(self.processors[0]))
-        .bind(i64::from(self.processors[1]))
-        .bind(Amount(self.price[0]))
-        .bind(Amount(self.price[1]))
-        .bind(i64::from(self.memory_mib[0]))
-        .bind(i64::from(self.memory_mib[1]))
-        .bind(i64::from(CANDIDATES_PER_READ))
-        .fetch_all(db)
-        .await
+        from: Option<Cursor>,
+        most: usize,
+    ) -> anyhow::Result<(Vec<Pubkey>, Option<Cursor>)> {
+        let Cursor(first, after) = from.unwrap_or(Cursor((0, String::new()), None));
+        let (mut devices, mut walked) = (Vec::new(), 0);
+        for (visited, area) in self.areas(db).await?.split_off(&first).into_iter().enumerate() {
+            if devices.len() == most || walked >= BUDGET || visited == COUNTRIES_PER_PAGE {
+                return Ok((devices, Some(Cursor(area, None))));
+            }
+            let (mut search, mut classes) = (self.search.clone(), BTreeSet::new());
+            for (key, cell) in census::classes_in(db, &area.1).await? {
+                if self.classes.contains(&key.class)
+                    && cell.lowest_price.is_some_and(|lowest| lowest <= self.price[1])
+                {
+                    walked += cell.available();
+                    classes.insert(key.class);
+                }
+            }
+            if area.1 != ALL {
+                let country = format!("country = {}", search.bytes(&area.1));
+                search.bounds.push(country);
+            }
+            let lanes = classes
+                .iter()
+                .map(|class| format!("state = 'available' AND class = {}", search.bytes(class)));
+            search.lanes = lanes.collect();
+            let found = search.run(db, after.filter(|_| area == first), most - devices.len()).await?;
+            devices.extend(found.matches.iter().map(|spot| spot.device));
+            if found.next.is_some() {
+                return Ok((devices, Some(Cursor(area, found.next))));
+            }
+        }
+        Ok((devices, None))
     }
-}
 
-async fn offer(
-    db: &mut Connection,
-    chain: &Chain,
-    device: Device,
-    listing: &ListingChanged,
-    proven_hour: u32,
-) -> anyhow::Result<Offer> {
-    let class = chain.class(&device.class)?;
-    Ok(Offer {
-        device: listing.device,
-        name: device.name,
-        class: class.name.clone(),
-        kind: kind_name(class.terms.kind).into(),
-        processors: device.processors,
-        memory_mib: class.terms.memory_mib,
-        price: listing.terms.price,
-        country: country_code(&device.place),
-        link: link_name(device.place.link).into(),
-        city: device.place.city,
-        tokens: listing.terms.tokens.iter().map(Pubkey::to_string).collect(),
-        available_until: listing.terms.available_until,
-        proven_hour,
-        reliability: reliability(db, chain, &listing.device).await?,
-    })
+    /// `None` if the device has changed since the search's table last followed it.
+    fn offer(&self, chain: &Chain, profile: Profile) -> anyhow::Result<Option<Offer>> {
+        let (device, class) = (&profile.accounts.device, chain.class(&profile.accounts.device.class)?);
+        let (Some(listing), Some(proven_hour)) = (&profile.accounts.listing, profile.proven_hour) else {
+            return Ok(None);
+        };
+        let (price, country) = (listing.terms.price, country_code(&device.place));
+        let matches = profile.state == DeviceState::Available
+            && (self.price[0]..=self.price[1]).contains(&price)
+            && self.country.as_ref().is_none_or(|wanted| *wanted == country);
+        Ok(matches.then(|| Offer {
+            device: profile.address,
+            name: device.name.clone(),
+            class: class.name.clone(),
+            kind: kind_name(class.terms.kind).into(),
+            processors: device.processors,
+            memory_mib: class.terms.memory_mib,
+            price,
+            distance_km: self.distance(&country),
+            country,
+            link: link_name(device.place.link).into(),
+            city: device.place.city.clone(),
+            tokens: listing.terms.tokens.iter().map(Pubkey::to_string).collect(),
+            available_until: listing.terms.available_until,
+            proven_hour,
+            reliability: profile.reliability,
+        }))
+    }
 }

@@ -1,14 +1,12 @@
 use axum::Json;
-use axum::extract::State;
 use ionet_client::Pubkey;
-use ionet_client::events::RootPosted;
 use ionet_client::staking::state::{Device, Holding};
-use sqlx::{query_as, query_scalar};
+use sqlx::query_as;
 
-use super::App;
 use super::error::Reply;
 use super::input::{Address, PageQuery, Pager, Path, Query};
 use crate::database::{Amount, Packed, Raw};
+use crate::epochs::history;
 use crate::replies::{Position, Wallet, io, moment};
 use crate::view::View;
 
@@ -16,7 +14,6 @@ use crate::view::View;
 #[utoipa::path(get, path = "/v1/wallets/{address}", params(("address" = String, Path), PageQuery),
     responses((status = OK, description = "The wallet", body = Wallet)))]
 pub async fn wallet(
-    State(app): State<App>,
     Path(Address(wallet)): Path<Address>,
     Query(query): Query<PageQuery>,
     View { mut db, chain }: View,
@@ -44,21 +41,12 @@ pub async fn wallet(
             .await?;
     let (destination, claimed) =
         claimant.map_or((None, 0), |(Raw(account), Amount(claimed))| (Some(account.to_string()), claimed));
-    let root: Option<Packed<RootPosted>> = query_scalar(
-        "SELECT state FROM epochs WHERE hour <= $1 AND vetoed_at IS NULL AND verdicts IS NOT NULL
-         ORDER BY hour DESC LIMIT 1",
-    )
-    .bind(chain.newest_matured().map(|root| i64::from(root.hour)))
-    .fetch_optional(&mut *db)
-    .await?;
-    let proof = match &root {
-        Some(Packed(root)) => app.trees.of(&mut db, root.file_hash).await?.reward_proof(&wallet),
-        None => None,
-    };
+    let claim = history::claim(&mut db, chain.newest_matured().map(|root| root.hour), &wallet).await?;
+    let (hour, proof) = claim.map_or((None, None), |(hour, proof)| (Some(hour), proof));
     let lifetime = proof.as_ref().map_or(0, |proof| proof.lifetime);
     Ok(Json(Wallet {
         address: wallet.to_string(),
-        hour: root.map(|Packed(root)| root.hour),
+        hour,
         lifetime: io(lifetime),
         claimed: io(claimed),
         claimable: io(lifetime.saturating_sub(claimed)),

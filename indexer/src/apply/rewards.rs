@@ -19,15 +19,13 @@ pub async fn root_posted(db: &mut Connection, event: &RootPosted, signature: Sig
     Ok(())
 }
 
-/// The file stays, so that anyone can see what was vetoed.
 pub async fn root_vetoed(db: &mut Connection, event: &RootVetoed) -> Result<()> {
     let hour = i64::from(event.hour);
     query("UPDATE epochs SET vetoed_at = $2 WHERE hour = $1 AND vetoed_at IS NULL")
         .bind(hour)
         .bind(event.stamp.time)
-        .execute(&mut *db)
+        .execute(db)
         .await?;
-    query("DELETE FROM epoch_lines WHERE hour = $1").bind(hour).execute(db).await?;
     Ok(())
 }
 

@@ -13,6 +13,8 @@ use super::{Connection, Engine};
 const MIGRATIONS: &[&str] = &[
     // The events, and the accounts that they describe.
     include_str!("../../migrations/0001_index.sql"),
+    // The epoch files, and what is derived.
+    include_str!("../../migrations/0002_history.sql"),
     // Where the index begins, and how its writer fares.
     include_str!("../../migrations/0003_reading.sql"),
     // The indexes that only the API needs.

@@ -20,6 +20,7 @@ use tokio::sync::watch;
 
 use crate::apply::Gap;
 use crate::database::Database;
+use crate::epochs::Retention;
 use crate::health::{self, Sighting};
 use crate::metrics::Metrics;
 use crate::source::{Fault, is_all_foreign, wake_on_logs};
@@ -47,8 +48,8 @@ pub struct Ingest {
 }
 
 impl Ingest {
-    pub fn new(client: Client, database: Database, metrics: Arc<Metrics>) -> Self {
-        let files = Files::new(database.clone(), metrics.clone());
+    pub fn new(client: Client, database: Database, metrics: Arc<Metrics>, retention: Retention) -> Self {
+        let files = Files::new(database.clone(), retention);
         Self { events: Events { client, database, metrics }, files, is_current: watch::Sender::new(false) }
     }
 

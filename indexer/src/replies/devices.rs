@@ -2,7 +2,7 @@ use ionet_client::api::{Page, Reliability};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::EpochLine;
+use super::{EpochLine, Rates};
 
 /// `available` means that it can be reserved now. The others name the first reason that it cannot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -16,6 +16,30 @@ pub enum DeviceState {
     Unproven,
     Paused,
     Available,
+}
+
+impl DeviceState {
+    pub const ALL: [Self; 8] = {
+        use DeviceState::*;
+        [Closed, Rented, Retired, Understaked, Unlisted, Unproven, Paused, Available]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Closed => "closed",
+            Self::Rented => "rented",
+            Self::Retired => "retired",
+            Self::Understaked => "understaked",
+            Self::Unlisted => "unlisted",
+            Self::Unproven => "unproven",
+            Self::Paused => "paused",
+            Self::Available => "available",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.name() == name)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -45,6 +69,61 @@ pub struct Device {
     /// Its line in the last posted hour that has one.
     pub latest: Option<EpochLine>,
     pub reliability: Reliability,
+    pub uptime: Uptime,
+    pub staking_yield: StakingYield,
+    /// All the emission that it has earned in matured hours, its stakers' part included.
+    pub lifetime_reward: String,
+}
+
+/// Its matured hours in the last 30 days that have a line, by what it did in them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Uptime {
+    pub proven_hours: u32,
+    pub rented_hours: u32,
+    /// Failed or absent.
+    pub down_hours: u32,
+}
+
+/// What a token staked behind it all along has gained and lost in the last 30 days. It is no promise.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct StakingYield {
+    pub emission_percent: String,
+    /// All that was paid into its pool, which anyone may do.
+    pub rent_percent: String,
+    pub slashed_percent: String,
+    /// Emission and rent, scaled from the hours in `uptime` to a year. Null if there are none.
+    pub annual_percent: Option<String>,
+}
+
+/// One condition for being rented, for earning emission, or for both.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Check {
+    /// `in_service`, `staked`, `listed`, `within_ceiling`, `proven`, `free` or `network_open`.
+    pub name: String,
+    pub ok: bool,
+    pub for_rental: bool,
+    pub for_emission: bool,
+    /// How it stands, in a sentence.
+    pub detail: String,
+}
+
+/// A device's matured hours in one of the network's days. Day 1 is hours 1 to 24.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct DeviceDay {
+    pub day: u32,
+    pub starts_at: i64,
+    pub proven_hours: u8,
+    pub rented_hours: u8,
+    pub failed_hours: u8,
+    pub absent_hours: u8,
+    /// The hours in which it met every condition for emission.
+    pub earning_hours: u8,
+    pub reward: String,
+    /// The part of the reward that was shared over the stake, and the rent paid into the pool.
+    pub stakers_reward: String,
+    pub stakers_rent: String,
+    /// What both came to for each staked token.
+    pub yield_percent: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -62,9 +141,12 @@ pub struct Stake {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct DeviceDetail {
     pub device: Device,
+    pub eligibility: Vec<Check>,
+    /// The rates that a processor of its class must reach now.
+    pub marks: Rates,
     /// Its line in the last hour that proved it, with the rates measured.
     pub last_proof: Option<EpochLine>,
-    /// Its last 24 lines, newest first.
+    /// Its lines in the last 24 posted hours, newest first.
     pub hours: Vec<EpochLine>,
     pub positions: Page<Position>,
     /// Newest first.

@@ -1,6 +1,7 @@
 use borsh::{BorshDeserialize, BorshSerialize};
 use ionet_client::api::Page;
-use ionet_client::epoch::{DeviceLine, EpochFile, Verdict};
+use ionet_client::epoch::{DeviceLine, Verdict};
+use ionet_client::staking::state::ClassTerms;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -57,24 +58,20 @@ pub struct Verdicts {
 }
 
 impl Verdicts {
-    pub(crate) fn of(file: &EpochFile) -> Self {
-        let mut counts = Self::default();
-        for line in &file.devices {
-            match line.sighting.verdict {
-                Verdict::Proven { .. } => counts.proven += 1,
-                Verdict::Rented => counts.rented += 1,
-                Verdict::Failed { .. } => counts.failed += 1,
-                Verdict::Absent { .. } => counts.absent += 1,
-            }
+    pub(crate) fn count(&mut self, verdict: &Verdict) {
+        match verdict {
+            Verdict::Proven { .. } => self.proven += 1,
+            Verdict::Rented => self.rented += 1,
+            Verdict::Failed { .. } => self.failed += 1,
+            Verdict::Absent { .. } => self.absent += 1,
         }
-        counts
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct EpochDetail {
     pub epoch: Epoch,
-    /// Empty if the root was vetoed, or its file is not indexed yet.
+    /// Empty if the root was vetoed, or its file is not indexed yet or is past the retention.
     pub lines: Page<EpochLine>,
 }
 
@@ -103,11 +100,40 @@ pub struct EpochLine {
     pub transcript_hash: Option<String>,
 }
 
+/// A device's line in an hour, with the arithmetic of its reward.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct LineDetail {
+    pub line: EpochLine,
+    /// The rates that a processor of its class must reach now.
+    pub marks: Option<Rates>,
+    /// The steps from the hour's emission to the reward, in sentences.
+    pub explanation: Vec<String>,
+    /// The owner's lowest stake in the hour, and the least that earns.
+    pub owner_stake: String,
+    pub required_stake: String,
+    pub stakers_share_bps: u16,
+    /// The reward's two parts. The owner shares in the first by their stake.
+    pub stakers_reward: String,
+    pub owner_reward: String,
+    /// Dollars a processor-hour, if it was on the market, and the most that earns.
+    pub price: Option<String>,
+    pub price_ceiling: String,
+}
+
 /// What a proof measured on the device's slowest processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Rates {
     pub memory_bytes_per_second: u64,
     pub compute_ops_per_second: u64,
+}
+
+impl Rates {
+    pub(crate) fn marks(terms: &ClassTerms) -> Self {
+        Self {
+            memory_bytes_per_second: terms.memory_mark_bytes_per_second,
+            compute_ops_per_second: terms.compute_mark_ops_per_second,
+        }
+    }
 }
 
 impl EpochLine {

@@ -8,6 +8,7 @@ mod events;
 mod network;
 mod rentals;
 mod status;
+mod totals;
 
 pub use devices::*;
 pub use epochs::*;
@@ -17,6 +18,7 @@ use ionet_client::staking::state::{LinkTier, Place, ProcessorKind};
 pub use network::*;
 pub use rentals::*;
 pub use status::*;
+pub use totals::*;
 
 pub(crate) fn io(amount: u64) -> String {
     decimal::format(amount, IO_DECIMALS)

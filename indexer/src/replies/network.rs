@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Rates;
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Network {
     /// The hash that binds proofs, epoch files and databases to this network.
@@ -57,6 +59,8 @@ pub struct Class {
     pub stake_per_processor: String,
     /// Whether real hardware has set the proof's marks.
     pub calibrated: bool,
+    /// The rates that a processor must reach.
+    pub marks: Rates,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

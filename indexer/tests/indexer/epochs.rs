@@ -82,7 +82,7 @@ async fn a_missing_or_wrong_file_holds_up_no_event(storage: Storage) {
     world.mature().await;
     world.supply(Spec { name: "later", ..CPU }).await;
     world.sync_events().await;
-    assert_eq!(world.get::<Network>("/v1/network").await.counts.devices, 2);
+    until(async || world.get::<Network>("/v1/network").await.counts.devices == 2).await;
     assert_eq!(world.get::<Health>("/healthz").await.missing_epoch_files, 1);
 
     let mut forged = file.clone();

@@ -131,12 +131,15 @@ pub struct Offer {
     pub available_until: i64,
     pub proven_hour: u32,
     pub reliability: Reliability,
+    /// With `near`: roughly how far its claimed country is from that one, if it is a real country.
+    #[serde(default)]
+    pub distance_km: Option<u32>,
 }
 
 /// A device's record over the last 30 days.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Reliability {
-    /// The posted hours since it registered, and those in which it was proven or rented.
+    /// The matured hours that have a line for it, and those in which it was proven or rented.
     pub hours: u32,
     pub good_hours: u32,
     /// Leases that it turned down, never got ready for, or went silent on.
@@ -145,7 +148,7 @@ pub struct Reliability {
     pub abandoned: u32,
 }
 
-/// Every bound is inclusive. Offers come cheapest first.
+/// Every bound is inclusive. Offers come cheapest first, unless `near` or `sort` says otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -153,6 +156,7 @@ pub struct OfferQuery {
     /// A class's name. One that the network does not have is an error.
     pub class: Option<String>,
     /// `gpu` or `cpu`.
+    #[param(pattern = "^(gpu|cpu)$")]
     pub kind: Option<String>,
     pub min_processors: Option<u8>,
     pub max_processors: Option<u8>,
@@ -162,6 +166,18 @@ pub struct OfferQuery {
     pub min_memory_mib: Option<u32>,
     pub max_memory_mib: Option<u32>,
     pub country: Option<String>,
+    /// The slowest claimed link: `low`, `medium`, `high` or `ultra`.
+    #[param(pattern = "^(low|medium|high|ultra)$")]
+    pub min_link: Option<String>,
+    /// In whole percent.
+    #[param(maximum = 100)]
+    pub min_reliability: Option<u8>,
+    /// A country's code. Offers then come by claimed country, the nearest to it first.
+    #[param(pattern = "^[A-Za-z]{2}$")]
+    pub near: Option<String>,
+    /// `price`, or `reliability` and then price.
+    #[param(pattern = "^(price|reliability)$")]
+    pub sort: Option<String>,
     pub limit: Option<u32>,
     pub cursor: Option<String>,
 }

@@ -4,7 +4,7 @@ use ionet_staking::state::ProcessorKind;
 use super::HourRules;
 use crate::Pubkey;
 
-const VERSION: u16 = 1;
+pub(super) const VERSION: u16 = 1;
 /// About ten million devices.
 pub const MAX_FILE_BYTES: u64 = 4 << 30;
 
@@ -18,6 +18,8 @@ pub enum EpochFileError {
     Damaged,
     #[error("the epoch file's hash is not the one on chain")]
     WrongHash,
+    #[error("the epoch file is over {MAX_FILE_BYTES} bytes")]
+    TooLarge,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
@@ -183,7 +185,7 @@ impl EpochFile {
     }
 }
 
-fn body(bytes: &[u8]) -> Result<&[u8], EpochFileError> {
+pub(super) fn body(bytes: &[u8]) -> Result<&[u8], EpochFileError> {
     let rest = bytes.strip_prefix(EpochFile::MAGIC).ok_or(EpochFileError::NotAnEpochFile)?;
     let (version, body) = rest.split_first_chunk().ok_or(EpochFileError::Damaged)?;
     match u16::from_le_bytes(*version) {

@@ -6,7 +6,11 @@ mod compute;
 mod explain;
 mod file;
 mod proofs;
+mod stream;
+mod tiers;
 
 pub use compute::HourRules;
 pub use file::*;
 pub use proofs::{Attestation, EpochTrees, RewardProof};
+pub use stream::{EpochDigest, EpochHead, EpochReader, Line, write_epoch};
+pub use tiers::{GROUP, Tiers};

@@ -3,7 +3,7 @@ use ionet_rewards::instructions::RootPostArgs;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{EpochFile, Verdict, WalletLine};
+use super::{DeviceLine, EpochFile, Verdict, WalletLine};
 use crate::api::{base58, hex_list, io_amount};
 use crate::{Pubkey, sha256};
 
@@ -54,12 +54,18 @@ pub struct EpochTrees {
     attestations: Tree,
 }
 
+impl DeviceLine {
+    /// The hour in the device's leaf, if the attestation tree has one for it.
+    pub fn attested_proven_hour(&self) -> Option<u32> {
+        let is_up = matches!(self.sighting.verdict, Verdict::Proven { .. } | Verdict::Rented);
+        (is_up && self.proven_hour > 0).then_some(self.proven_hour)
+    }
+}
+
 impl EpochFile {
     pub fn trees(&self) -> EpochTrees {
-        let vouched = self.devices.iter().filter(|line| {
-            line.proven_hour > 0 && matches!(line.sighting.verdict, Verdict::Proven { .. } | Verdict::Rented)
-        });
-        let devices: Vec<_> = vouched.map(|line| (line.sighting.device, line.proven_hour)).collect();
+        let vouched = |line: &DeviceLine| Some((line.sighting.device, line.attested_proven_hour()?));
+        let devices: Vec<_> = self.devices.iter().filter_map(vouched).collect();
         let attestations =
             devices.iter().map(|(device, hour)| attestation_leaf(sha256, device.as_array(), *hour));
         let rewards =

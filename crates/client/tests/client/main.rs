@@ -2,6 +2,7 @@
 
 mod epoch_format;
 mod epoch_rewards;
+mod epoch_stream;
 mod events;
 mod fleet;
 mod hardware;

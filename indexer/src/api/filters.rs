@@ -1,0 +1,49 @@
+//! The filters that several lists share.
+
+use ionet_client::staking::state::{LinkTier, ProcessorKind};
+
+use super::error::Refusal;
+use crate::derived::search::Search;
+use crate::replies::{kind_name, link_name};
+use crate::view::Chain;
+
+/// The class's name as the network spells it.
+pub fn class_named(chain: &Chain, name: &str) -> Result<String, Refusal> {
+    let mut names: Vec<&str> = chain.classes.values().map(|class| class.name.as_str()).collect();
+    names.sort_unstable();
+    let found = names.iter().find(|known| **known == name);
+    let found = found.or_else(|| names.iter().find(|known| known.eq_ignore_ascii_case(name)));
+    found.map(|name| name.to_string()).ok_or_else(|| {
+        Refusal::BadRequest(format!("there is no class `{name}`; the classes are {}", names.join(", ")))
+    })
+}
+
+pub fn country_named(code: &str) -> Result<String, Refusal> {
+    if code.len() != 2 || !code.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        return Err(Refusal::BadRequest("`country` must be a code of two letters, such as IN".into()));
+    }
+    Ok(code.to_ascii_uppercase())
+}
+
+pub fn kind_named(name: &str) -> Result<&'static str, Refusal> {
+    let mut kinds = [ProcessorKind::Gpu, ProcessorKind::Cpu].map(kind_name).into_iter();
+    kinds
+        .find(|kind| *kind == name)
+        .ok_or_else(|| Refusal::BadRequest("`kind` must be `gpu` or `cpu`".into()))
+}
+
+/// The test for `min_link`.
+pub fn link_from(search: &mut Search, name: &str) -> Result<String, Refusal> {
+    let mut tiers = [LinkTier::Low, LinkTier::Medium, LinkTier::High, LinkTier::Ultra].into_iter();
+    let tier = tiers.find(|tier| link_name(*tier) == name);
+    let tier = tier
+        .ok_or_else(|| Refusal::BadRequest("`min_link` must be `low`, `medium`, `high` or `ultra`".into()))?;
+    Ok(format!("link >= {}", search.integer(tier as u8)))
+}
+
+/// The test for `min_reliability`.
+pub fn reliability_from(search: &mut Search, percent: u8) -> Result<String, Refusal> {
+    let lapse = 100u8.checked_sub(percent);
+    let lapse = lapse.ok_or_else(|| Refusal::BadRequest("`min_reliability` must be from 0 to 100".into()))?;
+    Ok(format!("lapse <= {}", search.integer(lapse)))
+}

@@ -1,0 +1,82 @@
+//! What rent and slashes did to each device's stake, by day.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use borsh::{BorshDeserialize, BorshSerialize};
+use ionet_client::Pubkey;
+use ionet_client::economics::{Checked, mul_div_floor};
+use ionet_client::events::Event;
+
+use crate::database::{Connection, Packed, Raw, Rows, Table};
+use crate::epochs::{WHOLE_STAKE, day_of};
+use crate::view::Chain;
+
+const DAYS: Table = Table { name: "pool_days", key: &["device", "day"], others: &["state"] };
+
+/// Each yield is in parts of [`WHOLE_STAKE`]. They saturate, since anyone may fund a tiny pool.
+#[derive(Clone, Copy, Debug, Default, BorshSerialize, BorshDeserialize)]
+pub struct PoolDay {
+    pub rent: u64,
+    pub rent_yield: u64,
+    pub slashed_yield: u64,
+}
+
+impl PoolDay {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            rent: self.rent.saturating_add(other.rent),
+            rent_yield: self.rent_yield.saturating_add(other.rent_yield),
+            slashed_yield: self.slashed_yield.saturating_add(other.slashed_yield),
+        }
+    }
+
+    fn of(event: &Event) -> Result<Option<Self>> {
+        let part = |amount: u64, stake: u64| match stake {
+            0 => 0,
+            _ => mul_div_floor(amount.into(), WHOLE_STAKE.into(), stake.into()).unwrap_or(u64::MAX),
+        };
+        Ok(match event {
+            Event::PoolFunded(event) => Some(Self {
+                rent: event.amount,
+                rent_yield: part(event.amount, event.stake.active),
+                slashed_yield: 0,
+            }),
+            Event::SlashExecuted(event) => {
+                let before = event.stake.total()?.plus(event.burned)?;
+                Some(Self { slashed_yield: part(event.burned, before), ..Self::default() })
+            }
+            _ => None,
+        })
+    }
+}
+
+/// The devices' days from `first` to `last`. The devices must differ.
+pub async fn days(
+    db: &mut Connection,
+    devices: &[Pubkey],
+    [first, last]: [u32; 2],
+) -> Result<BTreeMap<(Pubkey, u32), PoolDay>> {
+    let select =
+        format!("SELECT device, day, state FROM pool_days WHERE day BETWEEN {first} AND {last} AND device");
+    let rows: Vec<(Raw<Pubkey>, i64, Packed<PoolDay>)> = db.fetch_among(&select, devices).await?;
+    rows.into_iter().map(|(Raw(device), day, Packed(sums))| Ok(((device, day.try_into()?), sums))).collect()
+}
+
+pub(super) async fn follow(db: &mut Connection, chain: &Chain, events: &[Event]) -> Result<()> {
+    let mut added: BTreeMap<(Pubkey, u32), PoolDay> = BTreeMap::new();
+    for event in events {
+        if let Some(change) = PoolDay::of(event)? {
+            let stamp = event.stamp();
+            let sums = added.entry((stamp.account, day_of(chain.network.hour_at(stamp.time)))).or_default();
+            *sums = sums.plus(change);
+        }
+    }
+    let Some(first) = added.keys().map(|(_, day)| *day).min() else { return Ok(()) };
+    let devices = Vec::from_iter(BTreeSet::from_iter(added.keys().map(|(device, _)| *device)));
+    let (stored, mut rows) = (days(db, &devices, [first, u32::MAX]).await?, Rows::default());
+    for (key, sums) in added {
+        rows.push(&[&key.0, &key.1, &Packed(sums.plus(stored.get(&key).copied().unwrap_or_default()))]);
+    }
+    Ok(db.upsert(DAYS, &rows).await?)
+}
