@@ -177,3 +177,10 @@ CREATE TABLE inference_batches (
 );
 CREATE INDEX inference_batches_by_cluster ON inference_batches (cluster, event);
 CREATE INDEX inference_batches_by_device ON inference_batches (device, event);
+
+-- On PostgreSQL:
+-- An update that fits in its row's page touches no index. A rental's rows all change every few minutes.
+ALTER TABLE clusters SET (fillfactor = 50);
+ALTER TABLE leases SET (fillfactor = 50);
+ALTER TABLE devices SET (fillfactor = 90);
+ALTER TABLE listings SET (fillfactor = 90);

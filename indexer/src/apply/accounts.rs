@@ -13,7 +13,7 @@ use crate::database::{Connection, Packed, Rows, Table};
 
 const POSITIONS: Table = Table { name: "positions", key: &["device", "holder"], others: &["state"] };
 
-/// With a lease come its cluster and its device, and a device and its listing come together.
+/// With a lease comes its cluster, and with a listing its device, since those name whom it concerns.
 pub struct Accounts {
     pub devices: Tracked<DeviceRow>,
     /// By device.
@@ -23,9 +23,9 @@ pub struct Accounts {
     pub lots: Tracked<LotChanged>,
     /// By wallet.
     pub claimants: Tracked<ClaimantRow>,
-    pub(super) sequences: Tracked<Sequence>,
+    pub sequences: Tracked<Sequence>,
     /// By device and holder. An event replaces one whole, so none is read. `None` is closed.
-    pub(super) positions: BTreeMap<(Pubkey, Pubkey), Option<Holding>>,
+    pub positions: BTreeMap<(Pubkey, Pubkey), Option<Holding>>,
 }
 
 /// What keeps the count of an account's events.
@@ -58,8 +58,9 @@ fn counter(event: &Event) -> Counter {
 
 /// The keys of the rows to load.
 #[derive(Default)]
-pub(super) struct Wanted {
+pub struct Wanted {
     pub devices: Vec<Pubkey>,
+    pub listings: Vec<Pubkey>,
     pub clusters: Vec<Pubkey>,
     pub leases: Vec<Pubkey>,
     pub lots: Vec<Pubkey>,
@@ -80,25 +81,22 @@ impl Wanted {
         match event {
             Event::PayoutChanged(event) => self.claimants.push(event.wallet),
             Event::RewardClaimed(event) => self.claimants.push(event.wallet),
-            Event::ListingChanged(event) => self.devices.push(event.device),
-            Event::ListingClosed(event) => self.devices.push(event.device),
-            Event::LeaseReserved(event) => {
-                self.clusters.push(event.cluster);
-                self.devices.push(event.device);
-            }
+            Event::ListingChanged(event) => self.listings.push(event.device),
+            Event::ListingClosed(event) => self.listings.push(event.device),
+            Event::LeaseReserved(event) => self.clusters.push(event.cluster),
             _ => {}
         }
     }
 }
 
 impl Accounts {
-    pub(super) async fn load(db: &mut Connection, wanted: Wanted) -> Result<Self> {
-        let Wanted { mut devices, mut clusters, leases, lots, claimants, sequences } = wanted;
+    pub async fn load(db: &mut Connection, wanted: Wanted) -> Result<Self> {
+        let Wanted { mut devices, listings, mut clusters, leases, lots, claimants, sequences } = wanted;
         let leases = Tracked::<LeaseRow>::load(db, leases).await?;
-        devices.extend(leases.found().map(|lease| lease.state.device));
+        devices.extend(&listings);
         clusters.extend(leases.found().map(|lease| lease.state.cluster));
         Ok(Self {
-            listings: Tracked::load(db, devices.clone()).await?,
+            listings: Tracked::load(db, listings).await?,
             devices: Tracked::load(db, devices).await?,
             clusters: Tracked::load(db, clusters).await?,
             leases,
@@ -110,7 +108,7 @@ impl Accounts {
     }
 
     /// How many events the account that stamps this one has had so far.
-    pub(super) fn sequence(&self, event: &Event) -> u64 {
+    pub fn sequence(&self, event: &Event) -> u64 {
         let account = &event.stamp().account;
         let sequence = match counter(event) {
             Counter::Device => self.devices.get(account).map(|row| row.state.sequence),
@@ -123,13 +121,13 @@ impl Accounts {
     }
 
     /// Counts an event, unless applying it does that.
-    pub(super) fn count(&mut self, event: &Event) {
+    pub fn count(&mut self, event: &Event) {
         if let Counter::Apart = counter(event) {
             self.sequences.set(event.stamp().account, Sequence(event.stamp().sequence));
         }
     }
 
-    pub(super) async fn write(&self, db: &mut Connection) -> Result<()> {
+    pub async fn write(&self, db: &mut Connection) -> Result<()> {
         self.devices.write(db).await?;
         self.listings.write(db).await?;
         self.clusters.write(db).await?;

@@ -5,29 +5,27 @@
 
 mod accounts;
 mod batch;
-mod derived;
 mod log;
 mod market;
 mod rewards;
 mod seed;
 mod staking;
 mod tables;
+mod totals;
 mod tracked;
 
 use std::collections::HashSet;
 
-pub use accounts::Accounts;
-use accounts::Wanted;
+use accounts::{Accounts, Wanted};
 use anyhow::{Result, bail, ensure};
 pub use batch::{Batch, Cursor, Located, Progress, cursor, programs};
-use derived::Derived;
 use ionet_client::Signature;
 use ionet_client::events::Event;
 use ionet_client::staking::state::Stamp;
 use log::Log;
 pub use seed::{Seed, seed};
-pub use tables::{ClaimantRow, ClusterRow, DeviceRow, LeaseRow};
-pub use tracked::{Change, Stored, Tracked};
+use tables::{ClaimantRow, ClusterRow, DeviceRow, LeaseRow};
+use totals::Totals;
 
 use crate::database::{Connection, Raw};
 
@@ -57,7 +55,7 @@ async fn apply_events(db: &mut Connection, events: &[Located]) -> Result<Vec<&'s
     events.iter().for_each(|located| wanted.add(&located.event));
     let mut accounts = Accounts::load(db, wanted).await?;
     let mut seen = already_logged(db, events, &accounts).await?;
-    let (mut log, mut derived, mut applied) = (Log::open(db).await?, Derived::default(), Vec::new());
+    let (mut log, mut totals, mut applied) = (Log::open(db).await?, Totals::default(), Vec::new());
     for located in events {
         let Located { signature, ordinal, ref event, .. } = *located;
         if !seen.insert((signature, ordinal.into())) {
@@ -65,16 +63,15 @@ async fn apply_events(db: &mut Connection, events: &[Located]) -> Result<Vec<&'s
         }
         let (stamp, expected) = (event.stamp(), accounts.sequence(event).saturating_add(1));
         ensure!(stamp.sequence == expected, Gap { stamp, expected, signature });
-        derived.before(event, &accounts)?;
         accounts.count(event);
         change(db, &mut accounts, event, signature).await?;
-        derived.after(event, &accounts)?;
+        totals.add(event)?;
         log.add(located, &accounts)?;
         applied.push(event.name());
     }
     log.write(db).await?;
     accounts.write(db).await?;
-    derived.write(db, &accounts).await?;
+    totals.write(db, &accounts).await?;
     Ok(applied)
 }
 
@@ -112,7 +109,7 @@ async fn change(
         Event::SlashOpened(event) => accounts.slash_opened(db, event).await?,
         Event::SlashDismissed(event) => accounts.slash_dismissed(db, event).await?,
         Event::SlashExecuted(event) => accounts.slash_executed(db, event).await?,
-        // Its vault's address is derived, so the log of events is all that it changes.
+        // Its vault's address is totals, so the log of events is all that it changes.
         Event::DistributorCreated(_) => {}
         Event::RootPosted(event) => rewards::root_posted(db, event, signature).await?,
         Event::RootVetoed(event) => rewards::root_vetoed(db, event).await?,

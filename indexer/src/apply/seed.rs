@@ -9,8 +9,8 @@ use ionet_client::staking::state::{Device, Holding, Stamp};
 use ionet_client::{Pubkey, Signature};
 
 use super::accounts::Wanted;
-use super::derived::Derived;
 use super::tables::Sequence;
+use super::totals::Totals;
 use super::{Accounts, ClaimantRow, ClusterRow, DeviceRow, LeaseRow, market, rewards, staking};
 use crate::database::Connection;
 
@@ -45,8 +45,8 @@ pub enum Seed {
     Lot(Box<LotChanged>),
 }
 
-/// Adds accounts that the database lacks, so that each takes its next event. It may be called many
-/// times, with the kinds in the order of [`Seed`].
+/// Adds accounts that the database lacks, so that each takes its next event.
+/// It may be called many times, for a part of them each.
 ///
 /// No account says which transaction made it, so those signatures are zeros. A cluster is dated as
 /// early as its start deadline allows, and an open slash case at `time`.
@@ -59,7 +59,7 @@ pub async fn seed(db: &mut Connection, seeds: Vec<Seed>, time: i64) -> Result<()
         plant(db, &mut accounts, seed, time).await?;
     }
     accounts.write(db).await?;
-    Derived::default().write(db, &accounts).await
+    Totals::default().write(db, &accounts).await
 }
 
 fn counted_apart(seed: &Seed) -> Option<(Pubkey, u64)> {
@@ -83,13 +83,9 @@ fn wanted(seeds: &[Seed]) -> Wanted {
         match seed {
             Seed::Claimant { wallet, .. } => wanted.claimants.push(*wallet),
             Seed::Device(address, _) => wanted.devices.push(*address),
-            Seed::Listing(listing) => wanted.devices.push(listing.device),
+            Seed::Listing(listing) => wanted.listings.push(listing.device),
             Seed::Cluster(address, _) => wanted.clusters.push(*address),
-            Seed::Lease(address, lease) => {
-                wanted.leases.push(*address);
-                wanted.clusters.push(lease.cluster);
-                wanted.devices.push(lease.device);
-            }
+            Seed::Lease(address, _) => wanted.leases.push(*address),
             Seed::Lot(lot) => wanted.lots.push(lot.stamp.account),
             _ => {}
         }

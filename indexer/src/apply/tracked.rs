@@ -39,7 +39,7 @@ impl<T> Default for Tracked<T> {
 
 impl<T: Stored> Tracked<T> {
     /// Must be given every key that will be used, since any other row is taken not to exist.
-    pub(super) async fn load(db: &mut Connection, mut keys: Vec<Pubkey>) -> Result<Self> {
+    pub async fn load(db: &mut Connection, mut keys: Vec<Pubkey>) -> Result<Self> {
         keys.sort_unstable();
         keys.dedup();
         let (table, key) = (T::TABLE.name, T::TABLE.key[0]);
@@ -54,7 +54,7 @@ impl<T: Stored> Tracked<T> {
     }
 
     /// The rows that were loaded, as they were.
-    pub(super) fn found(&self) -> impl Iterator<Item = &T> {
+    pub fn found(&self) -> impl Iterator<Item = &T> {
         self.before.values()
     }
 
@@ -67,21 +67,21 @@ impl<T: Stored> Tracked<T> {
         changes
     }
 
-    pub(super) fn edit(&mut self, key: Pubkey) -> Result<&mut T> {
+    pub fn edit(&mut self, key: Pubkey) -> Result<&mut T> {
         let row = self.after.entry(key).or_insert_with(|| self.before.get(&key).cloned());
         row.as_mut()
             .ok_or_else(|| anyhow::anyhow!("an event changes {key}, which is not in `{}`", T::TABLE.name))
     }
 
-    pub(super) fn set(&mut self, key: Pubkey, row: T) {
+    pub fn set(&mut self, key: Pubkey, row: T) {
         self.after.insert(key, Some(row));
     }
 
-    pub(super) fn remove(&mut self, key: Pubkey) {
+    pub fn remove(&mut self, key: Pubkey) {
         self.after.insert(key, None);
     }
 
-    pub(super) async fn write(&self, db: &mut Connection) -> Result<()> {
+    pub async fn write(&self, db: &mut Connection) -> Result<()> {
         let [mut added, mut changed, mut removed] = <[Rows; 3]>::default();
         for Change { key, before, after } in self.changes() {
             match (before, after) {
@@ -92,7 +92,7 @@ impl<T: Stored> Tracked<T> {
             }
         }
         db.insert(T::TABLE, &added).await?;
-        db.upsert(T::TABLE, &changed).await?;
+        db.update(T::TABLE, &changed).await?;
         Ok(db.delete(T::TABLE, &removed).await?)
     }
 }

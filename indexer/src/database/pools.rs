@@ -18,10 +18,12 @@ const READERS: u32 = 8;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// The advisory lock's key, which is "ionet" in ASCII.
 const WRITER_LOCK: i64 = 0x69_6f_6e_65_74;
-const WRITER_SETTINGS: [(&str, &str); 5] = [
+const WRITER_SETTINGS: [(&str, &str); 6] = [
     // A plan kept from when a table was small would scan it for ever.
     ("plan_cache_mode", "force_custom_plan"),
     ("jit", "off"),
+    // The default is for spinning disks, and prefers reading a whole table to a batch of lookups.
+    ("random_page_cost", "1.1"),
     // The server frees the lock within a minute of the writer's machine vanishing.
     ("tcp_keepalives_idle", "30"),
     ("tcp_keepalives_interval", "10"),

@@ -76,10 +76,10 @@ async fn the_recording_has_the_events_that_the_programs_emit() {
     let world = World::start(Storage::sqlite()).await;
     live(&world).await;
     let fresh = record(&world.client).await;
-    if env::var("UPDATE_GENERATED").is_ok_and(|value| value == "1") {
+    if env::var("RECORD").is_ok_and(|value| value == "1") {
         fs::write(path(), &fresh).unwrap();
     }
     // Keys and times differ from run to run.
     let names = |events: Vec<Located>| events.iter().map(|one| one.event.name()).collect::<BTreeSet<_>>();
-    assert_eq!(names(recorded_events()), names(decode(&fresh)), "run this test with UPDATE_GENERATED=1");
+    assert_eq!(names(recorded_events()), names(decode(&fresh)), "run this test with RECORD=1");
 }

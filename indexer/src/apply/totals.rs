@@ -1,38 +1,30 @@
-//! What is kept beside the accounts, so that no reply has to scan them.
-//!
-//! None of it may depend on where a batch begins or ends. A sum over accounts follows their
-//! `changes()`, which also counts the accounts that are seeded. Anything dated follows the events.
+//! What a batch does to the running totals. A sum over accounts follows their changes, so that it
+//! counts the seeded ones too.
 
 use anyhow::Result;
 use ionet_client::economics::Checked;
 use ionet_client::events::{ClusterAction, Event, LotAction};
 use ionet_client::market::state::LotKind;
 
+use super::Accounts;
 use super::log::receipts;
-use super::{Accounts, Change};
+use super::tracked::Change;
 use crate::database::{Connection, Total};
 
 #[derive(Default)]
-pub struct Derived {
+pub struct Totals {
     burned: u64,
     inferences: u64,
 }
 
-impl Derived {
-    /// Sees each new event, with the accounts as it finds them.
-    pub fn before(&mut self, _event: &Event, _accounts: &Accounts) -> Result<()> {
-        Ok(())
-    }
-
-    /// Sees each new event, with the accounts as it leaves them.
-    pub fn after(&mut self, event: &Event, _accounts: &Accounts) -> Result<()> {
+impl Totals {
+    pub fn add(&mut self, event: &Event) -> Result<()> {
         self.burned = self.burned.plus(burned(event))?;
         self.inferences =
             self.inferences.plus(receipts(event).map_or(0, |receipts| receipts.count.into()))?;
         Ok(())
     }
 
-    /// Runs once the accounts have been written, in the same transaction.
     pub async fn write(self, db: &mut Connection, accounts: &Accounts) -> Result<()> {
         let staked = sums(accounts.devices.changes(), |device| Ok(device.state.stake.total()?))?;
         let claimed = sums(accounts.claimants.changes(), |claimant| Ok(claimant.claimed))?;
