@@ -130,7 +130,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Every device ever registered, newest first. */
+        /** Every device ever registered, newest first. With rare filters a page may be short, and still have a `next`. */
         get: operations["devices"];
         put?: never;
         post?: never;
@@ -147,8 +147,42 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** One device, with its recent hours, its slashes and a page of its positions. */
+        /** One device, with its checklist, its recent hours, its slashes and a page of its positions. */
         get: operations["device"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/devices/{address}/days": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A device's sums for each day within the retention, newest first. */
+        get: operations["device_days"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/devices/{address}/hours": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A device's line in each posted hour within the retention, newest first. */
+        get: operations["device_hours"];
         put?: never;
         post?: never;
         delete?: never;
@@ -208,6 +242,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/epochs/{hour}/devices/{device}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** A device's line in an hour, with the arithmetic of its reward. */
+        get: operations["epoch_line"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/epochs/{hour}/devices/{device}/attestation": {
         parameters: {
             query?: never;
@@ -215,7 +266,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** What a renter needs to reserve. 404 if the device is not in the hour's tree, and 503 if that is not indexed. */
+        /** What a renter needs to reserve. 404 if the device is not in the hour's tree, and 409 or 503 if that is not indexed. */
         get: operations["attestation"];
         put?: never;
         post?: never;
@@ -232,7 +283,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** What a wallet needs to claim. 404 if it is not in the hour's tree, and 503 if that is not indexed. */
+        /** What a wallet needs to claim. 404 if it is not in the hour's tree, and 409 or 503 if that is not indexed. */
         get: operations["reward_proof"];
         put?: never;
         post?: never;
@@ -330,6 +381,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/market": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** How many devices and processors are in each state, and what the available ones ask. */
+        get: operations["market"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/network": {
         parameters: {
             query?: never;
@@ -347,6 +415,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/network/history": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Every hour or day since the launch, newest first. */
+        get: operations["network_history"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/network/totals": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Devices and processors by state, and all that has happened since the launch. */
+        get: operations["network_totals"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/offers": {
         parameters: {
             query?: never;
@@ -354,7 +456,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** The devices that can be reserved now, cheapest first. */
+        /** The devices that can be reserved now. With rare filters a page may be short, and still have a `next`. */
         get: operations["offers"];
         put?: never;
         post?: never;
@@ -486,18 +588,73 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/wallets/{address}/rewards": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * What a wallet earned in each matured hour or day within the retention, newest first. Those in which
+         *     it earned nothing are left out.
+         */
+        get: operations["wallet_rewards"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        /** @description What happened in a span of time. */
+        Activity: {
+            burned: string;
+            claimed: string;
+            /** Format: int64 */
+            clusters_opened: number;
+            /** @description As checkpoints billed them, to four decimals. */
+            device_hours: string;
+            /** @description Those hours at their leases' prices, in dollars, before fees. */
+            earnings: string;
+            /** @description Awarded for its hours, by the roots that stand. */
+            emitted: string;
+            /** Format: int64 */
+            inferences: number;
+            processor_hours: string;
+        };
         /** @description Shows that an hour's root vouches for a device. */
         Attestation: {
             device: string;
-            /** Format: int32 */
+            /** Format: int64 */
             hour: number;
             path: string[];
-            /** Format: int32 */
+            /** Format: int64 */
             proven_hour: number;
+        };
+        /** @description A count for each state that a device can be in. */
+        ByState: {
+            /** Format: int64 */
+            available: number;
+            /** Format: int64 */
+            closed: number;
+            /** Format: int64 */
+            paused: number;
+            /** Format: int64 */
+            rented: number;
+            /** Format: int64 */
+            retired: number;
+            /** Format: int64 */
+            understaked: number;
+            /** Format: int64 */
+            unlisted: number;
+            /** Format: int64 */
+            unproven: number;
         };
         ChainClassChanged: {
             /** @description A time, or null for none. */
@@ -927,13 +1084,24 @@ export interface components {
             price_owner: string;
             symbol: string;
         };
+        /** @description One condition for being rented, for earning emission, or for both. */
+        Check: {
+            /** @description How it stands, in a sentence. */
+            detail: string;
+            for_emission: boolean;
+            for_rental: boolean;
+            /** @description `in_service`, `staked`, `listed`, `within_ceiling`, `proven`, `free` or `network_open`. */
+            name: string;
+            ok: boolean;
+        };
         Class: {
             address: string;
             /** @description Whether real hardware has set the proof's marks. */
             calibrated: boolean;
-            /** @description `gpu` or `cpu`. */
-            kind: string;
-            /** Format: int32 */
+            kind: components["schemas"]["ProcessorKind"];
+            /** @description The rates that a processor must reach. */
+            marks: components["schemas"]["Rates"];
+            /** Format: int64 */
             memory_mib: number;
             multiplier: string;
             name: string;
@@ -950,7 +1118,7 @@ export interface components {
         Cluster: {
             /** @description The charge for the time checkpointed so far, fees included, settled or not. */
             accrued: string;
-            /** Format: int32 */
+            /** Format: int64 */
             active_nodes: number;
             address: string;
             /** Format: int64 */
@@ -972,14 +1140,14 @@ export interface components {
             /** @description The most dollars that an hour of all nodes may cost. */
             hourly_budget: string;
             /**
-             * Format: int32
+             * Format: int64
              * @description The hours funded, extensions included.
              */
             hours: number;
             in_escrow: string;
             mint: string;
             /**
-             * Format: int32
+             * Format: int64
              * @description The nodes ordered, and the leases that occupy a device now.
              */
             nodes: number;
@@ -1041,8 +1209,8 @@ export interface components {
             cluster?: string | null;
             /** @description The accounts and wallets by which it can be found. */
             concerns: string[];
-            /** @description Its fields, which depend on `name`. */
-            data: Record<string, never>;
+            /** @description It depends on `name`. */
+            data: unknown;
             /**
              * Format: int64
              * @description Counts this index's events from 1, with no gap.
@@ -1179,19 +1347,20 @@ export interface components {
             city: string;
             /** @description As the owner claims it. Only `latest` says whether that was proven. */
             class: string;
-            /** @description As the owner claims them. `link` is `low`, `medium`, `high` or `ultra`. */
+            /** @description As the owner claims them. */
             country: string;
-            /** @description `gpu` or `cpu`. */
-            kind: string;
+            kind: components["schemas"]["ProcessorKind"];
             latest?: components["schemas"]["EpochLine"] | null;
             /** @description The lease that occupies it. */
             lease?: string | null;
-            link: string;
+            /** @description All the emission that it has earned in matured hours, its stakers' part included. */
+            lifetime_reward: string;
+            link: components["schemas"]["LinkTier"];
             name: string;
             owner: string;
             /** @description Dollars a processor-hour, if it has a listing. */
             price?: string | null;
-            /** Format: int32 */
+            /** Format: int64 */
             processors: number;
             /** Format: int64 */
             registered_at: number;
@@ -1199,14 +1368,45 @@ export interface components {
             /** Format: int64 */
             retired_at?: number | null;
             stake: components["schemas"]["Stake"];
+            staking_yield: components["schemas"]["StakingYield"];
             state: components["schemas"]["DeviceState"];
+            uptime: components["schemas"]["Uptime"];
             worker: string;
+        };
+        /** @description A device's matured hours in one of the network's days. Day 1 is hours 1 to 24. */
+        DeviceDay: {
+            /** Format: int64 */
+            absent_hours: number;
+            /** Format: int64 */
+            day: number;
+            /**
+             * Format: int64
+             * @description The hours in which it met every condition for emission.
+             */
+            earning_hours: number;
+            /** Format: int64 */
+            failed_hours: number;
+            /** Format: int64 */
+            proven_hours: number;
+            /** Format: int64 */
+            rented_hours: number;
+            reward: string;
+            stakers_rent: string;
+            /** @description The part of the reward that was shared over the stake, and the rent paid into the pool. */
+            stakers_reward: string;
+            /** Format: int64 */
+            starts_at: number;
+            /** @description What both came to for each staked token. */
+            yield_percent: string;
         };
         DeviceDetail: {
             device: components["schemas"]["Device"];
-            /** @description Its last 24 lines, newest first. */
+            eligibility: components["schemas"]["Check"][];
+            /** @description Its lines in the last 24 posted hours, newest first. */
             hours: components["schemas"]["EpochLine"][];
             last_proof?: components["schemas"]["EpochLine"] | null;
+            /** @description The rates that a processor of its class must reach now. */
+            marks: components["schemas"]["Rates"];
             positions: components["schemas"]["Page_Position"];
             /** @description Newest first. */
             slashes: components["schemas"]["Slash"][];
@@ -1236,7 +1436,7 @@ export interface components {
             /** @description What the schedule allowed for the hour, and what the root awarded of it. */
             emission: string;
             file_hash: string;
-            /** Format: int32 */
+            /** Format: int64 */
             hour: number;
             /** Format: int64 */
             matures_at: number;
@@ -1254,7 +1454,7 @@ export interface components {
         };
         EpochDetail: {
             epoch: components["schemas"]["Epoch"];
-            /** @description Empty if the root was vetoed, or its file is not indexed yet. */
+            /** @description Empty if the root was vetoed, or its file is not indexed yet or is past the retention. */
             lines: components["schemas"]["Page_EpochLine"];
         };
         /** @description One device in one hour. */
@@ -1262,25 +1462,22 @@ export interface components {
             class: string;
             device: string;
             device_name: string;
-            /** Format: int32 */
+            /** Format: int64 */
             hour: number;
-            /** @description `gpu` or `cpu`. */
-            kind: string;
+            kind: components["schemas"]["ProcessorKind"];
             owner: string;
-            /** Format: int32 */
+            /** Format: int64 */
             processors: number;
             /**
-             * Format: int32
+             * Format: int64
              * @description The last hour in which it was proven.
              */
             proven_hour?: number | null;
             rates?: components["schemas"]["Rates"] | null;
-            /** @description `earned`, `rented`, `failed`, `absent`, `understaked`, `unlisted` or `above_ceiling`. */
-            reason: string;
+            reason: components["schemas"]["Reason"];
             reward: string;
             transcript_hash?: string | null;
-            /** @description `proven`, `rented`, `failed` or `absent`. */
-            verdict: string;
+            verdict: components["schemas"]["Verdict"];
             /** @description The reason in a sentence. */
             why: string;
         };
@@ -1292,7 +1489,7 @@ export interface components {
              * @description A stable name, such as `NotFound`.
              * @enum {string}
              */
-            name: "BadRequest" | "NotFound" | "MethodNotAllowed" | "BodyTooLarge" | "UriTooLong" | "RateLimited" | "HeadersTooLarge" | "Internal" | "NotIndexed" | "Unavailable" | "Busy" | "Timeout";
+            name: "BadRequest" | "NotFound" | "MethodNotAllowed" | "NoRoot" | "BodyTooLarge" | "UriTooLong" | "RateLimited" | "HeadersTooLarge" | "Internal" | "NotIndexed" | "Unavailable" | "Busy" | "Timeout";
         };
         /** @description Every error's body. */
         ErrorReply: {
@@ -1334,7 +1531,7 @@ export interface components {
             anchored_at: number;
             cluster: string;
             /**
-             * Format: int32
+             * Format: int64
              * @description As the worker reports it.
              */
             count: number;
@@ -1354,7 +1551,7 @@ export interface components {
             decline_text?: string | null;
             device: string;
             device_name: string;
-            /** Format: int32 */
+            /** Format: int64 */
             discount_bps: number;
             end_reason?: components["schemas"]["EndReason"] | null;
             /** Format: int64 */
@@ -1378,7 +1575,7 @@ export interface components {
              */
             metered_to?: number | null;
             payee: string;
-            /** Format: int32 */
+            /** Format: int64 */
             processors: number;
             /** Format: int64 */
             ready_at?: number | null;
@@ -1386,17 +1583,54 @@ export interface components {
             refundable: string;
             /** Format: int64 */
             reserved_at: number;
-            /** Format: int32 */
+            /** Format: int64 */
             served_seconds: number;
             state: components["schemas"]["RentalState"];
             /** @description Of the cluster's token, which the amounts are in. */
             symbol: string;
         };
+        /** @description How things stood at a moment. */
+        Levels: {
+            /** Format: int64 */
+            active_clusters: number;
+            burned: string;
+            circulating: string;
+            /**
+             * Format: int64
+             * @description Those that had not retired.
+             */
+            devices: number;
+            /** @description Since the launch. */
+            emitted: string;
+            staked: string;
+            /** @description The supply of $IO. Holders' own burns leave no event, so all of them count from the start. */
+            total: string;
+        };
+        /** @description A device's line in an hour, with the arithmetic of its reward. */
+        LineDetail: {
+            /** @description The steps from the hour's emission to the reward, in sentences. */
+            explanation: string[];
+            line: components["schemas"]["EpochLine"];
+            marks?: components["schemas"]["Rates"] | null;
+            owner_reward: string;
+            /** @description The owner's lowest stake in the hour, and the least that earns. */
+            owner_stake: string;
+            /** @description Dollars a processor-hour, if it was on the market, and the most that earns. */
+            price?: string | null;
+            price_ceiling: string;
+            required_stake: string;
+            /** @description The reward's two parts. The owner shares in the first by their stake. */
+            stakers_reward: string;
+            /** Format: int64 */
+            stakers_share_bps: number;
+        };
+        /** @enum {string} */
+        LinkTier: "low" | "medium" | "high" | "ultra";
         /** @description Tokens that wait at the conversion desk. */
         Lot: {
             address: string;
             amount: string;
-            /** Format: int32 */
+            /** Format: int64 */
             discount_bps: number;
             kind: components["schemas"]["LotKind"];
             mint: string;
@@ -1427,7 +1661,7 @@ export interface components {
             classes: components["schemas"]["Class"][];
             counts: components["schemas"]["Counts"];
             /**
-             * Format: int32
+             * Format: int64
              * @description The hour under way, or 0 before the launch.
              */
             hour: number;
@@ -1442,7 +1676,7 @@ export interface components {
             /** Format: int64 */
             slot: number;
             /**
-             * Format: int32
+             * Format: int64
              * @description How many oracles must sign a root.
              */
             threshold: number;
@@ -1453,6 +1687,14 @@ export interface components {
             time: number;
             tokens: components["schemas"]["Token"][];
         };
+        NetworkTotals: {
+            activity: components["schemas"]["Activity"];
+            /** @description Each is two cores. */
+            cpus: components["schemas"]["ByState"];
+            devices: components["schemas"]["ByState"];
+            gpus: components["schemas"]["ByState"];
+            levels: components["schemas"]["Levels"];
+        };
         /** @description A device that can be reserved now. */
         Offer: {
             /** Format: int64 */
@@ -1462,20 +1704,24 @@ export interface components {
             /** @description As the owner claims them. */
             country: string;
             device: string;
-            /** @description `gpu` or `cpu`. */
-            kind: string;
-            link: string;
             /**
-             * Format: int32
+             * Format: int64
+             * @description With `near`: roughly how far its claimed country is from that one, if it is a real country.
+             */
+            distance_km?: number | null;
+            kind: components["schemas"]["ProcessorKind"];
+            link: components["schemas"]["LinkTier"];
+            /**
+             * Format: int64
              * @description A processor's memory, by its class.
              */
             memory_mib: number;
             name: string;
             /** @description Dollars a processor-hour. */
             price: string;
-            /** Format: int32 */
+            /** Format: int64 */
             processors: number;
-            /** Format: int32 */
+            /** Format: int64 */
             proven_hour: number;
             reliability: components["schemas"]["Reliability"];
             /** @description The mints accepted, or every listed one if this is empty. */
@@ -1494,6 +1740,11 @@ export interface components {
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_Device: {
             items: components["schemas"]["Device"][];
+            next?: string | null;
+        };
+        /** @description Part of a list. Pass `next` as `cursor` for the rest. */
+        Page_DeviceDay: {
+            items: components["schemas"]["DeviceDay"][];
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
@@ -1532,6 +1783,11 @@ export interface components {
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
+        Page_Period: {
+            items: components["schemas"]["Period"][];
+            next?: string | null;
+        };
+        /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_Position: {
             items: {
                 active: string;
@@ -1548,8 +1804,18 @@ export interface components {
             next?: string | null;
         };
         /** @description Part of a list. Pass `next` as `cursor` for the rest. */
+        Page_Segment: {
+            items: components["schemas"]["Segment"][];
+            next?: string | null;
+        };
+        /** @description Part of a list. Pass `next` as `cursor` for the rest. */
         Page_TimelineEntry: {
             items: components["schemas"]["TimelineEntry"][];
+            next?: string | null;
+        };
+        /** @description Part of a list. Pass `next` as `cursor` for the rest. */
+        Page_WalletReward: {
+            items: components["schemas"]["WalletReward"][];
             next?: string | null;
         };
         /**
@@ -1557,6 +1823,22 @@ export interface components {
          * @enum {string}
          */
         Party: "payer" | "renter" | "supplier" | "stakers" | "treasury" | "burn";
+        /** @description An hour or a day of the network. The newest is still under way. */
+        Period: {
+            activity: components["schemas"]["Activity"];
+            /** @description At its end. */
+            levels: components["schemas"]["Levels"];
+            /**
+             * Format: int64
+             * @description The hour's or the day's number. Day 1 is hours 1 to 24.
+             */
+            number: number;
+            /** Format: int64 */
+            starts_at: number;
+            verdicts?: components["schemas"]["Verdicts"] | null;
+        };
+        /** @enum {string} */
+        ProcessorKind: "gpu" | "cpu";
         Programs: {
             market: string;
             rewards: string;
@@ -1569,6 +1851,8 @@ export interface components {
             /** Format: int64 */
             memory_bytes_per_second: number;
         };
+        /** @enum {string} */
+        Reason: "earned" | "rented" | "failed" | "absent" | "understaked" | "unlisted" | "above_ceiling";
         /** @description The index beside the chain. */
         Reconciliation: {
             /**
@@ -1592,21 +1876,21 @@ export interface components {
         };
         /** @description A device's record over the last 30 days. */
         Reliability: {
-            /** Format: int32 */
+            /** Format: int64 */
             abandoned: number;
             /**
-             * Format: int32
+             * Format: int64
              * @description Leases that it turned down, never got ready for, or went silent on.
              */
             declined: number;
-            /** Format: int32 */
+            /** Format: int64 */
             good_hours: number;
             /**
-             * Format: int32
-             * @description The posted hours since it registered, and those in which it was proven or rented.
+             * Format: int64
+             * @description The matured hours that have a line for it, and those in which it was proven or rented.
              */
             hours: number;
-            /** Format: int32 */
+            /** Format: int64 */
             unready: number;
         };
         /**
@@ -1616,11 +1900,27 @@ export interface components {
         RentalState: "starting" | "running" | "ended" | "closed";
         /** @description All that a claim needs. It pays while its hour is among the last 24 matured roots. */
         RewardProof: {
-            /** Format: int32 */
+            /** Format: int64 */
             hour: number;
             lifetime: string;
             path: string[];
             wallet: string;
+        };
+        /** @description The devices of a class or a kind, in one country or in all. Only `available` ones are proven now. */
+        Segment: {
+            /** @description Null for all classes of the kind. */
+            class?: string | null;
+            /** @description As the owners claim it. Null for all countries. */
+            country?: string | null;
+            devices: components["schemas"]["ByState"];
+            kind: components["schemas"]["ProcessorKind"];
+            /** @description The country's rough middle, in degrees, if it is a real one. */
+            latitude?: string | null;
+            longitude?: string | null;
+            /** @description Dollars a processor-hour, over the available processors. */
+            lowest_price?: string | null;
+            mean_price?: string | null;
+            processors: components["schemas"]["ByState"];
         };
         Slash: {
             amount: string;
@@ -1642,10 +1942,19 @@ export interface components {
             /** @description The owner's active stake, and the least that it must be. */
             owner: string;
             required: string;
-            /** Format: int32 */
+            /** Format: int64 */
             stakers_share_bps: number;
             /** @description All in the vault, of which `active` earns and `cooling` is leaving. */
             total: string;
+        };
+        /** @description What a token staked behind it all along has gained and lost in the last 30 days. It is no promise. */
+        StakingYield: {
+            /** @description Emission and rent, scaled from the hours in `uptime` to a year. Null if there are none. */
+            annual_percent?: string | null;
+            emission_percent: string;
+            /** @description All that was paid into its pool, which anyone may do. */
+            rent_percent: string;
+            slashed_percent: string;
         };
         /** @description How the index stands. Every replica of one database gives the same. */
         Status: {
@@ -1705,7 +2014,7 @@ export interface components {
             address?: string | null;
             /** @description The cluster's tokens that `party` put in, for `opened` and `extended`, or else was given. */
             amount?: string | null;
-            /** Format: int32 */
+            /** Format: int64 */
             billed_seconds?: number | null;
             device?: string | null;
             end_reason?: components["schemas"]["EndReason"] | null;
@@ -1725,18 +2034,32 @@ export interface components {
         };
         /** @description A token that renters may pay in, while it is enabled. */
         Token: {
-            /** Format: int32 */
+            /** Format: int64 */
             decimals: number;
             enabled: boolean;
             mint: string;
-            /** Format: int32 */
+            /** Format: int64 */
             payment_fee_bps: number;
-            /** Format: int32 */
+            /** Format: int64 */
             reservation_fee_bps: number;
-            /** Format: int32 */
+            /** Format: int64 */
             supplier_fee_bps: number;
             symbol: string;
         };
+        /** @description Its matured hours in the last 30 days that have a line, by what it did in them. */
+        Uptime: {
+            /**
+             * Format: int64
+             * @description Failed or absent.
+             */
+            down_hours: number;
+            /** Format: int64 */
+            proven_hours: number;
+            /** Format: int64 */
+            rented_hours: number;
+        };
+        /** @enum {string} */
+        VaultKind: "emission" | "stake" | "escrow" | "desk";
         /** @description All vaults of one kind and token. */
         VaultSum: {
             /** @description What they hold. */
@@ -1745,21 +2068,22 @@ export interface components {
             donated: string;
             /** @description What the events say that the vaults owe. */
             indexed: string;
-            /** @description `emission`, `stake`, `escrow` or `desk`. */
-            kind: string;
+            kind: components["schemas"]["VaultKind"];
             mint: string;
             ok: boolean;
             symbol: string;
         };
+        /** @enum {string} */
+        Verdict: "proven" | "rented" | "failed" | "absent";
         /** @description How many devices had each verdict. */
         Verdicts: {
-            /** Format: int32 */
+            /** Format: int64 */
             absent: number;
-            /** Format: int32 */
+            /** Format: int64 */
             failed: number;
-            /** Format: int32 */
+            /** Format: int64 */
             proven: number;
-            /** Format: int32 */
+            /** Format: int64 */
             rented: number;
         };
         Wallet: {
@@ -1769,13 +2093,26 @@ export interface components {
             /** @description The token account that claims pay, once the wallet has one on record. */
             destination?: string | null;
             /**
-             * Format: int32
+             * Format: int64
              * @description The newest matured hour whose file is indexed, which `lifetime` and `claimable` are from.
              */
             hour?: number | null;
             lifetime: string;
             positions: components["schemas"]["Page_Position"];
             proof?: components["schemas"]["RewardProof"] | null;
+        };
+        /** @description A wallet's emission in an hour or a day. */
+        WalletReward: {
+            earned: string;
+            /** @description At its end. */
+            lifetime: string;
+            /**
+             * Format: int64
+             * @description The hour's or the day's number.
+             */
+            number: number;
+            /** Format: int64 */
+            starts_at: number;
         };
     };
     responses: {
@@ -1833,6 +2170,19 @@ export interface components {
         };
         /** @description The API is read-only */
         MethodNotAllowed: {
+            headers: {
+                "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                "x-indexed-time": components["headers"]["x-indexed-time"];
+                "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                "x-lag-slots": components["headers"]["x-lag-slots"];
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["ErrorReply"];
+            };
+        };
+        /** @description No root stands for that hour, as far as the index has read */
+        NoRoot: {
             headers: {
                 "x-indexed-slot": components["headers"]["x-indexed-slot"];
                 "x-indexed-time": components["headers"]["x-indexed-time"];
@@ -1982,7 +2332,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "text/plain": string;
+                    "application/openmetrics-text": string;
                 };
             };
             400: components["responses"]["BadRequest"];
@@ -2110,6 +2460,7 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -2154,6 +2505,7 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -2210,8 +2562,14 @@ export interface operations {
                 owner?: string;
                 /** @description A class's name. One that the network does not have is an error. */
                 class?: string;
+                kind?: "gpu" | "cpu";
                 /** @description ISO 3166-1 alpha-2. */
                 country?: string;
+                state?: components["schemas"]["DeviceState"];
+                /** @description The slowest claimed link. */
+                min_link?: "low" | "medium" | "high" | "ultra";
+                /** @description In whole percent. */
+                min_reliability?: number;
                 /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 /** @description The last page's `next`. */
@@ -2285,6 +2643,97 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    device_days: {
+        parameters: {
+            query?: {
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                address: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of days */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_DeviceDay"];
+                    "text/csv": unknown;
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    device_hours: {
+        parameters: {
+            query?: {
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                address: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of lines */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_EpochLine"];
+                    "text/csv": unknown;
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -2322,6 +2771,7 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -2407,6 +2857,45 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    epoch_line: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                hour: number;
+                device: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The line */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LineDetail"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -2444,6 +2933,7 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -2481,6 +2971,7 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -2695,6 +3186,55 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    market: {
+        parameters: {
+            query?: {
+                /** @description A row for each `class`, which is the default, or for each `country` and kind. */
+                by?: "class" | "country";
+                /** @description A class's name. One that the network does not have is an error. */
+                class?: string;
+                kind?: "gpu" | "cpu";
+                /** @description ISO 3166-1 alpha-2. */
+                country?: string;
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of segments */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Segment"];
+                    "text/csv": unknown;
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -2737,13 +3277,90 @@ export interface operations {
             504: components["responses"]["Timeout"];
         };
     };
+    network_history: {
+        parameters: {
+            query?: {
+                /** @description `hour`, which is the default, or `day`. */
+                step?: "hour" | "day";
+                /** @description Narrows `verdicts` to a class. */
+                class?: string;
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of periods */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_Period"];
+                    "text/csv": unknown;
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    network_totals: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description The totals */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NetworkTotals"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            405: components["responses"]["MethodNotAllowed"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
     offers: {
         parameters: {
             query?: {
                 /** @description A class's name. One that the network does not have is an error. */
                 class?: string;
-                /** @description `gpu` or `cpu`. */
-                kind?: string;
+                kind?: "gpu" | "cpu";
                 min_processors?: number;
                 max_processors?: number;
                 /** @description Dollars a processor-hour. */
@@ -2752,6 +3369,14 @@ export interface operations {
                 min_memory_mib?: number;
                 max_memory_mib?: number;
                 country?: string;
+                /** @description The slowest claimed link. */
+                min_link?: "low" | "medium" | "high" | "ultra";
+                /** @description In whole percent. */
+                min_reliability?: number;
+                /** @description A country's code. Offers then come by claimed country, the nearest to it first. */
+                near?: string;
+                /** @description `price`, or `reliability` and then price. */
+                sort?: "price" | "reliability";
                 /** @description The most rows to give. Without it, a page has 50 and an export all. */
                 limit?: number;
                 cursor?: string;
@@ -2962,6 +3587,7 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -3006,6 +3632,7 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];
@@ -3054,6 +3681,54 @@ export interface operations {
             400: components["responses"]["BadRequest"];
             404: components["responses"]["NotFound"];
             405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
+            413: components["responses"]["BodyTooLarge"];
+            414: components["responses"]["UriTooLong"];
+            429: components["responses"]["RateLimited"];
+            431: components["responses"]["HeadersTooLarge"];
+            500: components["responses"]["Internal"];
+            503: components["responses"]["NotIndexed"];
+            504: components["responses"]["Timeout"];
+        };
+    };
+    wallet_rewards: {
+        parameters: {
+            query?: {
+                /** @description `hour`, which is the default, or `day`. */
+                step?: "hour" | "day";
+                /** @description The most rows to give. Without it, a page has 50 and an export all. */
+                limit?: number;
+                /** @description The last page's `next`. */
+                cursor?: string;
+                /** @description `csv` exports the list. If it is cut short, the last row's `next` is the cursor for the rest. */
+                format?: "json" | "csv";
+            };
+            header?: never;
+            path: {
+                address: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A page of rewards */
+            200: {
+                headers: {
+                    "x-indexed-slot": components["headers"]["x-indexed-slot"];
+                    "x-indexed-time": components["headers"]["x-indexed-time"];
+                    "x-lag-seconds": components["headers"]["x-lag-seconds"];
+                    "x-lag-slots": components["headers"]["x-lag-slots"];
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Page_WalletReward"];
+                    "text/csv": unknown;
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            404: components["responses"]["NotFound"];
+            405: components["responses"]["MethodNotAllowed"];
+            409: components["responses"]["NoRoot"];
             413: components["responses"]["BodyTooLarge"];
             414: components["responses"]["UriTooLong"];
             429: components["responses"]["RateLimited"];

@@ -1,7 +1,7 @@
 //! The list of devices.
 
 use axum::Json;
-use ionet_client::api::Page;
+use ionet_client::api::{Page, choices};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -23,14 +23,13 @@ pub struct DeviceQuery {
     owner: Option<Address>,
     /// A class's name. One that the network does not have is an error.
     class: Option<String>,
-    /// `gpu` or `cpu`.
-    #[param(pattern = "^(gpu|cpu)$")]
+    #[param(value_type = Option<choices::ProcessorKind>, inline)]
     kind: Option<String>,
     /// ISO 3166-1 alpha-2.
     country: Option<String>,
     state: Option<DeviceState>,
-    /// The slowest claimed link: `low`, `medium`, `high` or `ultra`.
-    #[param(pattern = "^(low|medium|high|ultra)$")]
+    /// The slowest claimed link.
+    #[param(value_type = Option<choices::LinkTier>, inline)]
     min_link: Option<String>,
     /// In whole percent.
     #[param(maximum = 100)]

@@ -13,12 +13,12 @@ use ionet_client::epoch::DeviceLine;
 use ionet_client::events::RootPosted;
 use ionet_client::staking::state::Device;
 use ionet_client::{Pubkey, Signature};
-use sqlx::{query_as, query_scalar};
+use sqlx::query_as;
 
 use super::App;
 use super::error::{Refusal, Reply};
 use super::input::{Address, NoQuery, PageQuery, Pager, Path, Query};
-use super::proofs::kept_file;
+use super::proofs::{kept_file, root_stands};
 use crate::database::{Connection, Packed, Raw};
 use crate::epochs::{Entry, File, Stage};
 use crate::replies::{Epoch, EpochDetail, EpochLine, EpochState, LineDetail, Rates, Verdicts, dollars, io};
@@ -80,9 +80,9 @@ pub async fn epoch_line(
     _: Query<NoQuery>,
     View { mut db, chain }: View,
 ) -> Reply<LineDetail> {
-    let stands = query_scalar("SELECT sequence FROM epochs WHERE hour = $1 AND vetoed_at IS NULL");
-    let stands: Option<i64> = stands.bind(i64::from(hour)).fetch_optional(&mut *db).await?;
-    stands.ok_or_else(|| Refusal::NotFound(format!("no root stands for hour {hour}")))?;
+    if !root_stands(&mut db, hour).await? {
+        return Err(Refusal::NotFound(format!("no root stands for hour {hour}")));
+    }
     let file = kept_file(&mut db, hour).await?;
     let line = file.lines_of(&mut db, &[device]).await?.remove(0);
     let line = line.ok_or_else(|| Refusal::NotFound(format!("hour {hour} has no line for {device}")))?;

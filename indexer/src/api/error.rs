@@ -11,6 +11,8 @@ pub enum Refusal {
     BadRequest(String),
     NotFound(String),
     MethodNotAllowed,
+    /// Not a 404, which for a Merkle path means "not in the tree".
+    NoRoot(String),
     BodyTooLarge(String),
     UriTooLong(String),
     HeadersTooLarge(String),
@@ -26,10 +28,11 @@ pub enum Refusal {
 }
 
 /// Each status of a refusal, with the names that it goes by and what it means.
-pub const REFUSALS: [(u16, &[&str], &str); 10] = [
+pub const REFUSALS: [(u16, &[&str], &str); 11] = [
     (400, &["BadRequest"], "A parameter is unknown, repeated or malformed"),
     (404, &["NotFound"], "There is no such thing"),
     (405, &["MethodNotAllowed"], "The API is read-only"),
+    (409, &["NoRoot"], "No root stands for that hour, as far as the index has read"),
     (413, &["BodyTooLarge"], "The request has a body"),
     (414, &["UriTooLong"], "The URL is too long"),
     (429, &["RateLimited"], "This client is over its limit"),
@@ -79,6 +82,7 @@ impl IntoResponse for Refusal {
             Self::MethodNotAllowed => {
                 (StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed", "the API is read-only; use GET".into())
             }
+            Self::NoRoot(message) => (StatusCode::CONFLICT, "NoRoot", message),
             Self::BodyTooLarge(message) => (StatusCode::PAYLOAD_TOO_LARGE, "BodyTooLarge", message),
             Self::UriTooLong(message) => (StatusCode::URI_TOO_LONG, "UriTooLong", message),
             Self::HeadersTooLarge(message) => {

@@ -1,7 +1,7 @@
 //! Supply and prices, by class and by country.
 
 use axum::Json;
-use ionet_client::api::Page;
+use ionet_client::api::{Page, choices};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -30,8 +30,7 @@ pub struct MarketQuery {
     by: Option<Grouping>,
     /// A class's name. One that the network does not have is an error.
     class: Option<String>,
-    /// `gpu` or `cpu`.
-    #[param(pattern = "^(gpu|cpu)$")]
+    #[param(value_type = Option<choices::ProcessorKind>, inline)]
     kind: Option<String>,
     /// ISO 3166-1 alpha-2.
     country: Option<String>,

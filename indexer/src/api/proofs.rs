@@ -10,7 +10,7 @@ use super::input::{Address, NoQuery, Path, Query};
 use crate::database::Connection;
 use crate::epochs::{File, Stage};
 
-/// What a wallet needs to claim. 404 if it is not in the hour's tree, and 503 if that is not indexed.
+/// What a wallet needs to claim. 404 if it is not in the hour's tree, and 409 or 503 if that is not indexed.
 #[utoipa::path(get, path = "/v1/epochs/{hour}/wallets/{wallet}/proof",
     params(("hour" = u32, Path), ("wallet" = String, Path)),
     responses((status = OK, description = "The proof", body = RewardProof)))]
@@ -24,7 +24,7 @@ pub async fn reward_proof(
     proof.map(Json).ok_or_else(|| Refusal::NotFound(format!("{wallet} had earned nothing by hour {hour}")))
 }
 
-/// What a renter needs to reserve. 404 if the device is not in the hour's tree, and 503 if that is not indexed.
+/// What a renter needs to reserve. 404 if the device is not in the hour's tree, and 409 or 503 if that is not indexed.
 #[utoipa::path(get, path = "/v1/epochs/{hour}/devices/{device}/attestation",
     params(("hour" = u32, Path), ("device" = String, Path)),
     responses((status = OK, description = "The attestation", body = Attestation)))]
@@ -38,6 +38,11 @@ pub async fn attestation(
     attestation.map(Json).ok_or_else(|| Refusal::NotFound(format!("hour {hour} does not vouch for {device}")))
 }
 
+pub async fn root_stands(db: &mut Connection, hour: u32) -> sqlx::Result<bool> {
+    let root = sqlx::query("SELECT sequence FROM epochs WHERE hour = $1 AND vetoed_at IS NULL");
+    Ok(root.bind(i64::from(hour)).fetch_optional(db).await?.is_some())
+}
+
 /// The file of the root that stands for an hour.
 pub async fn kept_file(db: &mut Connection, hour: u32) -> Result<File, Refusal> {
     match File::of_hour(db, hour).await? {
@@ -45,8 +50,11 @@ pub async fn kept_file(db: &mut Connection, hour: u32) -> Result<File, Refusal> 
             Err(Refusal::BadRequest(format!("hour {hour} is past this indexer's retention; use a newer one")))
         }
         Some(file) => Ok(file),
+        None if root_stands(db, hour).await? => {
+            Err(Refusal::NotIndexed(format!("the epoch file of hour {hour} is not indexed yet; try again")))
+        }
         None => {
-            Err(Refusal::NotIndexed(format!("hour {hour} or its epoch file is not indexed yet; try again")))
+            Err(Refusal::NoRoot(format!("no root stands for hour {hour}, as far as the indexer has read")))
         }
     }
 }

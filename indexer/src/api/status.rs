@@ -116,7 +116,7 @@ async fn compare_now(app: &App) -> anyhow::Result<Reconciliation> {
 
 /// Metrics for Prometheus.
 #[utoipa::path(get, path = "/metrics",
-    responses((status = OK, description = "OpenMetrics text", body = String, content_type = "text/plain")))]
+    responses((status = OK, description = "OpenMetrics text", body = String, content_type = "application/openmetrics-text")))]
 pub async fn metrics(State(app): State<App>) -> impl IntoResponse {
     // Without the database, the rest is still worth having.
     match read_status(&app).await {

@@ -1,4 +1,4 @@
-use ionet_client::api::{Page, Reliability};
+use ionet_client::api::{Page, Reliability, choices};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -50,12 +50,13 @@ pub struct Device {
     pub worker: String,
     /// As the owner claims it. Only `latest` says whether that was proven.
     pub class: String,
-    /// `gpu` or `cpu`.
+    #[schema(value_type = choices::ProcessorKind)]
     pub kind: String,
     pub processors: u8,
-    /// As the owner claims them. `link` is `low`, `medium`, `high` or `ultra`.
+    /// As the owner claims them.
     pub country: String,
     pub city: String,
+    #[schema(value_type = choices::LinkTier)]
     pub link: String,
     pub state: DeviceState,
     pub registered_at: i64,

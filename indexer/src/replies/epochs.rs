@@ -1,5 +1,5 @@
 use borsh::{BorshDeserialize, BorshSerialize};
-use ionet_client::api::Page;
+use ionet_client::api::{Page, choices};
 use ionet_client::epoch::{DeviceLine, Verdict};
 use ionet_client::staking::state::ClassTerms;
 use serde::{Deserialize, Serialize};
@@ -83,12 +83,12 @@ pub struct EpochLine {
     pub device_name: String,
     pub owner: String,
     pub class: String,
-    /// `gpu` or `cpu`.
+    #[schema(value_type = choices::ProcessorKind)]
     pub kind: String,
     pub processors: u8,
-    /// `proven`, `rented`, `failed` or `absent`.
+    #[schema(value_type = choices::Verdict)]
     pub verdict: String,
-    /// `earned`, `rented`, `failed`, `absent`, `understaked`, `unlisted` or `above_ceiling`.
+    #[schema(value_type = choices::Reason)]
     pub reason: String,
     /// The reason in a sentence.
     pub why: String,

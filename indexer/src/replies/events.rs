@@ -34,7 +34,6 @@ pub struct DecodedEvent {
     /// The token of its cluster or lot.
     pub mint: Option<String>,
     pub symbol: Option<String>,
-    /// Its fields, which depend on `name`.
     #[schema(value_type = Object)]
     pub data: serde_json::Value,
 }

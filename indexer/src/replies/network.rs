@@ -1,3 +1,4 @@
+use ionet_client::api::choices;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -48,7 +49,7 @@ pub struct Token {
 pub struct Class {
     pub address: String,
     pub name: String,
-    /// `gpu` or `cpu`.
+    #[schema(value_type = choices::ProcessorKind)]
     pub kind: String,
     /// Whether new devices may register in it.
     pub open: bool,

@@ -1,3 +1,4 @@
+use ionet_client::api::choices;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -19,7 +20,7 @@ pub struct ByState {
 /// The devices of a class or a kind, in one country or in all. Only `available` ones are proven now.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Segment {
-    /// `gpu` or `cpu`.
+    #[schema(value_type = choices::ProcessorKind)]
     pub kind: String,
     /// Null for all classes of the kind.
     pub class: Option<String>,

@@ -23,7 +23,7 @@ async fn an_hour_is_served_with_its_lines_paths_and_file(storage: Storage) {
     assert_eq!(api.attestation(1, &good.address).await.unwrap().map(|leaf| leaf.proven_hour), Some(1));
     assert_eq!(api.attestation(1, &fake.address).await.unwrap(), None);
     assert_eq!(api.reward_proof(1, &world.renter.pubkey()).await.unwrap(), None);
-    assert_eq!(world.refusal(&format!("/v1/epochs/2/wallets/{owner}/proof")).await.0, 503);
+    assert_eq!(world.refusal(&format!("/v1/epochs/2/wallets/{owner}/proof")).await.0, 409);
 
     let EpochDetail { epoch, lines: first } = world.get("/v1/epochs/1?limit=1").await;
     assert_eq!((epoch.state, epoch.awarded), (EpochState::Matured, io(file.awarded)));
@@ -56,7 +56,7 @@ async fn a_veto_cancels_its_hour_until_that_is_posted_again(storage: Storage) {
     assert_eq!((vetoed.epoch.state, vetoed.lines.items.len()), (EpochState::Vetoed, 0));
     assert_eq!((api.supply().await.unwrap().emitted, api.epoch_file_hash(1).await.unwrap()), (0, None));
     assert!(api.offers(&Default::default(), 10).await.unwrap().is_empty());
-    assert_eq!(world.refusal(&format!("/v1/epochs/1/devices/{}/attestation", host.address)).await.0, 503);
+    assert_eq!(world.refusal(&format!("/v1/epochs/1/devices/{}/attestation", host.address)).await.0, 409);
     assert_eq!(world.get::<Wallet>(&format!("/v1/wallets/{}", world.owner.pubkey())).await.lifetime, "0");
     assert!(world.books().await.ok);
 

@@ -102,14 +102,14 @@ async fn search_finds_each_kind(Story { world, hosts, ended, .. }: &Story, all: 
     }
 }
 
-struct Subscription {
+pub struct Subscription {
     response: reqwest::Response,
     unread: Vec<u8>,
     last_id: String,
 }
 
 impl Subscription {
-    async fn open(url: &str, query: &str, last_id: Option<&str>) -> Self {
+    pub async fn open(url: &str, query: &str, last_id: Option<&str>) -> Self {
         let request = reqwest::Client::new().get(format!("{url}/v1/events/stream?{query}"));
         let request = last_id.into_iter().fold(request, |request, id| request.header("last-event-id", id));
         let response = request.send().await.unwrap().error_for_status().unwrap();
@@ -134,7 +134,7 @@ impl Subscription {
         }
     }
 
-    async fn events(&mut self, count: usize) -> Vec<DecodedEvent> {
+    pub async fn events(&mut self, count: usize) -> Vec<DecodedEvent> {
         let (mut events, mut heartbeats) = (Vec::new(), 0..18);
         while events.len() < count {
             match self.message().await.unwrap() {

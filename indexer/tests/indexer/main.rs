@@ -4,6 +4,7 @@
 mod storage;
 
 mod apply;
+mod crowds;
 mod database;
 mod devices;
 mod epochs;
@@ -20,5 +21,6 @@ mod reconciliation;
 mod recording;
 mod rentals;
 mod replicas;
+mod schemathesis;
 mod story;
 mod world;

@@ -17,6 +17,8 @@ const STREAM: &str = "/v1/events/stream";
 const CHECKS: &str = "not_a_server_error,status_code_conformance,content_type_conformance,\
                       response_headers_conformance,response_schema_conformance,negative_data_rejection,\
                       unsupported_method,allow_header_conformance";
+/// Some of its invalid requests are also too long.
+const CONFIG: &str = "checks.negative_data_rejection.expected-statuses = [400, 404, 405, 409, 414]";
 
 on_both_engines!(no_request_fails_the_server_or_gets_a_reply_off_the_schema);
 
@@ -32,8 +34,10 @@ async fn document_with_ids(story: &Story) -> Value {
         let parameters = document["paths"][&route]["get"].get_mut("parameters").and_then(Value::as_array_mut);
         for parameter in parameters.into_iter().flatten() {
             let name = parameter["name"].as_str().unwrap();
-            let in_path = route.split('/').zip(path.split('/')).find(|(part, _)| *part == format!("{{{name}}}"));
-            let real = in_path.map_or(shared[name].clone(), |(_, id)| id.parse::<u32>().map_or(json!(id), Value::from));
+            let in_path =
+                route.split('/').zip(path.split('/')).find(|(part, _)| *part == format!("{{{name}}}"));
+            let real = in_path
+                .map_or(shared[name].clone(), |(_, id)| id.parse::<u32>().map_or(json!(id), Value::from));
             if !real.is_null() {
                 parameter["schema"] = json!({"anyOf": [{"enum": [real]}, parameter["schema"]]});
                 parameter["example"] = real;
@@ -50,6 +54,7 @@ async fn no_request_fails_the_server_or_gets_a_reply_off_the_schema(storage: Sto
     }
     let (story, folder) = (Story::tell(storage).await, TempDir::new().unwrap());
     fs::write(folder.path().join("openapi.json"), document_with_ids(&story).await.to_string()).unwrap();
+    fs::write(folder.path().join("schemathesis.toml"), CONFIG).unwrap();
     let limits = Limits { rate_limit: 0, ..Limits::default() };
     let replica = story.world.replica(limits).await;
     let setting = |name: &str, default: &str| env::var(name).unwrap_or(default.into());
@@ -57,7 +62,12 @@ async fn no_request_fails_the_server_or_gets_a_reply_off_the_schema(storage: Sto
     command
         .args(["run", "openapi.json", "--url", &replica.url, "--checks", CHECKS, "--exclude-path", STREAM])
         .args(["--phases", "examples,coverage,fuzzing", "--suppress-health-check", "all", "--no-shrink"])
-        .args(["--max-examples", &setting("SCHEMATHESIS_EXAMPLES", "15"), "--seed", &setting("SCHEMATHESIS_SEED", "1")])
+        .args([
+            "--max-examples",
+            &setting("SCHEMATHESIS_EXAMPLES", "15"),
+            "--seed",
+            &setting("SCHEMATHESIS_SEED", "1"),
+        ])
         .args(["--request-timeout", "120", "--generation-database", "none", "--no-color"])
         .env("NO_PROXY", "127.0.0.1")
         .current_dir(&folder)

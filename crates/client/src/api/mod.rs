@@ -1,5 +1,6 @@
 //! Reading an indexer's HTTP API, and epoch files from an indexer or an oracle.
 
+pub mod choices;
 mod mirrors;
 mod replies;
 mod text;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{base58, dollars, io_amount};
+use super::{base58, choices, dollars, io_amount};
 use crate::Pubkey;
 
 /// Every error's body.
@@ -92,7 +92,7 @@ impl std::fmt::Display for Difference {
 /// All vaults of one kind and token.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct VaultSum {
-    /// `emission`, `stake`, `escrow` or `desk`.
+    #[schema(value_type = choices::VaultKind)]
     pub kind: String,
     pub mint: String,
     pub symbol: String,
@@ -113,7 +113,7 @@ pub struct Offer {
     pub device: Pubkey,
     pub name: String,
     pub class: String,
-    /// `gpu` or `cpu`.
+    #[schema(value_type = choices::ProcessorKind)]
     pub kind: String,
     pub processors: u8,
     /// A processor's memory, by its class.
@@ -125,6 +125,7 @@ pub struct Offer {
     /// As the owner claims them.
     pub country: String,
     pub city: String,
+    #[schema(value_type = choices::LinkTier)]
     pub link: String,
     /// The mints accepted, or every listed one if this is empty.
     pub tokens: Vec<String>,
@@ -155,10 +156,11 @@ pub struct Reliability {
 pub struct OfferQuery {
     /// A class's name. One that the network does not have is an error.
     pub class: Option<String>,
-    /// `gpu` or `cpu`.
-    #[param(pattern = "^(gpu|cpu)$")]
+    #[param(value_type = Option<choices::ProcessorKind>, inline)]
     pub kind: Option<String>,
+    #[param(maximum = 255)]
     pub min_processors: Option<u8>,
+    #[param(maximum = 255)]
     pub max_processors: Option<u8>,
     /// Dollars a processor-hour.
     pub min_price: Option<String>,
@@ -166,8 +168,8 @@ pub struct OfferQuery {
     pub min_memory_mib: Option<u32>,
     pub max_memory_mib: Option<u32>,
     pub country: Option<String>,
-    /// The slowest claimed link: `low`, `medium`, `high` or `ultra`.
-    #[param(pattern = "^(low|medium|high|ultra)$")]
+    /// The slowest claimed link.
+    #[param(value_type = Option<choices::LinkTier>, inline)]
     pub min_link: Option<String>,
     /// In whole percent.
     #[param(maximum = 100)]
@@ -176,7 +178,7 @@ pub struct OfferQuery {
     #[param(pattern = "^[A-Za-z]{2}$")]
     pub near: Option<String>,
     /// `price`, or `reliability` and then price.
-    #[param(pattern = "^(price|reliability)$")]
+    #[param(value_type = Option<choices::OfferOrder>, inline)]
     pub sort: Option<String>,
     pub limit: Option<u32>,
     pub cursor: Option<String>,

@@ -22,6 +22,7 @@ pub fn describe(document: &mut Value) -> Result<()> {
     components["DecodedEvent"]["properties"]["name"] = reference("schemas", "EventName");
     let programs = PROGRAMS.each_ref().map(|program| program.name);
     components["DecodedEvent"]["properties"]["program"]["enum"] = json!(programs);
+    components["DecodedEvent"]["properties"]["data"] = json!({"description": "It depends on `name`."});
     components["DecodedEvent"]["oneOf"] = choices.into();
     for (name, schema) in schemas {
         components[name] = schema;

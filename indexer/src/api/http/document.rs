@@ -15,13 +15,14 @@ const PATTERNS: [(&str, &str); 5] = [
     (
         ADDRESS,
         "account address cluster delegate destination device holder io_mint lease mint owner payee payer \
-         recipient renter signers subject wallet worker",
+         renter signers subject wallet worker",
     ),
     (
         AMOUNT,
         "accrued active amount awarded burned circulating claimable claimed cooling cost deposit donated \
-         earned emitted fees forfeit held_back hourly hourly_budget in_escrow lifetime max_price min_price \
-         paid price refund refundable required reward staked total",
+         earned earnings emitted fees forfeit held_back hourly hourly_budget in_escrow lifetime lifetime_reward \
+         lowest_price max_price mean_price min_price paid price price_ceiling refund refundable required \
+         reward stake_per_processor staked stakers_rent stakers_reward total",
     ),
     ("^[1-9A-HJ-NP-Za-km-z]{64,88}$", "signature"),
     (
@@ -46,7 +47,7 @@ pub fn complete(document: &mut Value) {
             schema["properties"]["items"]["items"] = reference("schemas", item);
         }
         for (name, property) in schema.get_mut("properties").into_iter().flat_map(entries) {
-            add_pattern(name, property);
+            tighten(name, property);
         }
     }
     describe_refusals(&mut document["components"]);
@@ -80,8 +81,9 @@ fn complete_operation(operation: &mut Value, has_list: bool) {
     for parameter in &mut parameters {
         let name = parameter["name"].as_str().unwrap_or_default().to_owned();
         let schema = &mut parameter["schema"];
-        add_pattern(&name, schema);
-        if name == "limit" && schema["maximum"].is_null() {
+        let is_page_size = name == "limit" && schema["maximum"].is_null();
+        tighten(&name, schema);
+        if is_page_size {
             *schema = json!({"type": "integer", "minimum": 1, "maximum": MAX_LIMIT});
             parameter["description"] =
                 format!("The most rows to give. Without it, a page has {DEFAULT_LIMIT} and an export all.")
@@ -91,7 +93,8 @@ fn complete_operation(operation: &mut Value, has_list: bool) {
     let names_a_thing = parameters.iter().any(|parameter| parameter["in"] == "path");
     let responses = &mut operation["responses"];
     responses["200"]["headers"] = headers();
-    for (status, names, _) in REFUSALS.into_iter().filter(|(status, ..)| names_a_thing || *status != 404) {
+    let can_get = |status: &u16| names_a_thing || ![404, 409].contains(status);
+    for (status, names, _) in REFUSALS.iter().filter(|(status, ..)| can_get(status)) {
         responses[status.to_string()] = reference("responses", names[0]);
     }
     if has_list {
@@ -107,9 +110,16 @@ fn complete_operation(operation: &mut Value, has_list: bool) {
     }
 }
 
-fn add_pattern(name: &str, schema: &mut Value) {
+fn tighten(name: &str, schema: &mut Value) {
     let is = |schema: &Value, kind: &str| schema["type"] == kind || schema["type"][0] == kind;
     let schema = if is(schema, "array") { &mut schema["items"] } else { schema };
+    // utoipa calls every unsigned integer of up to 32 bits an `int32`, which a `u32` does not fit.
+    if schema["format"] == "int32" && schema["minimum"] == 0 {
+        schema["format"] = "int64".into();
+        if schema["maximum"].is_null() {
+            schema["maximum"] = u32::MAX.into();
+        }
+    }
     let known = PATTERNS.iter().find(|(_, names)| names.split(' ').any(|known| known == name));
     if let Some((pattern, _)) = known.filter(|_| is(schema, "string") && schema["pattern"].is_null()) {
         schema["pattern"] = (*pattern).into();

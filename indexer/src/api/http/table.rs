@@ -74,10 +74,16 @@ fn write(records: impl IntoIterator<Item = Vec<String>>) -> Vec<u8> {
 fn cell(value: Option<&Value>) -> String {
     match value {
         None | Some(Value::Null) => String::new(),
-        Some(Value::String(text)) if text.trim_start().starts_with(FORMULA_STARTS) => format!("'{text}"),
+        Some(Value::String(text)) if needs_mark(text) => format!("'{text}"),
         Some(Value::String(text)) => text.clone(),
         Some(other) => other.to_string(),
     }
+}
+
+fn needs_mark(text: &str) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_negative_number = text.strip_prefix('-').is_some_and(|rest| rest.splitn(2, '.').all(is_digits));
+    text.trim_start().starts_with(FORMULA_STARTS) && !is_negative_number
 }
 
 /// An object is spread over columns. Anything else is one, an array as JSON.
@@ -105,4 +111,10 @@ fn resolve<'a>(document: &'a Value, schema: &'a Value) -> &'a Value {
 
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
+}
+
+#[test]
+fn only_what_could_run_is_marked() {
+    assert!(["=A1", "\t@x", "-1+2", "-", "-1.2.3", "+1", "＝1", "'a"].into_iter().all(needs_mark));
+    assert!(!["-12.5", "-3", "a=1", "0.5", ""].into_iter().any(needs_mark));
 }

@@ -64,3 +64,36 @@ fn settle_all(cluster: &mut Cluster, leases: &[Lease], now: i64) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use borsh::BorshDeserialize;
+    use ionet_client::market::state::Funding;
+
+    use super::*;
+
+    /// No chain can be asked at the very second of a checkpoint, which is when a stop forfeits at once.
+    #[test]
+    fn a_forfeit_is_held_back_until_the_checkpoints_reach_the_stop() {
+        let mut cluster = Cluster::deserialize(&mut &[0; 1_024][..]).unwrap();
+        let mut lease = Lease::deserialize(&mut &[0; 1_024][..]).unwrap();
+        (cluster.rules.checkpoint_gap, cluster.rules.checkpoint_grace) = (1_800, 1_800);
+        (cluster.rules.silence_limit, cluster.rules.forfeit_limit) = (7_200, 7_200);
+        (cluster.status.started_at, cluster.status.hours, cluster.status.active) = (1_000, 1, 1);
+        (cluster.order.committed_hours, cluster.funds.deposited, cluster.funds.held) = (1, 3_600, 3_600);
+        lease.terms.discount_bps = 2_000;
+        let status = &mut lease.status;
+        (status.cluster_hours, status.term_seconds, status.held) = (1, 3_600, 3_600);
+        (status.ready_at, status.metered_to, status.served_seconds) = (1_000, 1_600, 600);
+        status.funding = Funding { seconds: 3_600, budget: 3_600, ..Funding::default() };
+
+        for (now, expected) in [(1_600, [600, 150, 0, 2_850]), (1_800, [600, 0, 400, 2_600])] {
+            let whole = of_cluster(&cluster, std::slice::from_ref(&lease), now).unwrap().1;
+            for Outlook { accrued, forfeit, held_back, refundable } in
+                [whole, of_lease(&cluster, &lease, now).unwrap().1]
+            {
+                assert_eq!([accrued, forfeit, held_back, refundable], expected);
+            }
+        }
+    }
+}
