@@ -13,7 +13,7 @@ use sqlx::query_scalar;
 use super::decode::decode;
 use super::layout::LAYOUT;
 use crate::api::input::SCAN_ROWS;
-use crate::api::select::Select;
+use crate::api::select::{Key, Select};
 use crate::database::{Connection, Packed, Raw};
 use crate::replies::{DecodedEvent, Order};
 use crate::view::Chain;
@@ -61,15 +61,9 @@ pub struct Span {
 }
 
 impl Span {
-    async fn first<R>(self, select: Select, most: i64, db: &mut Connection) -> Result<Vec<R>>
-    where
-        R: for<'r> sqlx::FromRow<'r, sqlx::any::AnyRow> + Send + Unpin,
-    {
-        let select = match self.order {
-            Order::Oldest => select.with("> ? ORDER BY 1", self.after.unwrap_or(0)),
-            Order::Newest => select.with("< ? ORDER BY 1 DESC", self.after.unwrap_or(i64::MAX)),
-        };
-        select.with("LIMIT ?", most).rows(db).await
+    fn of(self, sql: &'static str, group: Option<Key>, id: &'static str) -> Select {
+        let start = if self.order == Order::Oldest { 0 } else { i64::MAX };
+        Select::new(sql).past(self.order, group, &[Key::Number(id, self.after.unwrap_or(start))])
     }
 }
 
@@ -79,21 +73,19 @@ impl Filter {
         let (wanted, mut scanned_to) = (i64::from(limit) + 1, None);
         let mut ids: Vec<(i64,)> = Vec::new();
         match (self.address, self.names.0.is_empty()) {
-            (None, true) => {
-                ids = span.first(Select::new("SELECT id FROM events WHERE id"), wanted, db).await?
-            }
+            (None, true) => ids = span.of("SELECT id FROM events", None, "id").first(wanted).rows(db).await?,
             (None, false) => {
                 for &name in &self.names.0 {
-                    let select = Select::new("SELECT id FROM events").with("WHERE name = ? AND id", name);
-                    ids.extend(span.first::<(i64,)>(select, wanted, db).await?);
+                    let select = span.of("SELECT id FROM events", Some(Key::Text("name", name)), "id");
+                    ids.extend(select.first(wanted).rows::<(i64,)>(db).await?);
                 }
                 ids.sort_unstable_by_key(|&(id,)| if span.order == Order::Oldest { id } else { -id });
             }
             (Some(address), all_names) => {
-                let select = Select::new("SELECT event, (SELECT name FROM events WHERE id = event)")
-                    .with("FROM event_subjects WHERE subject = ? AND event", Raw(address));
+                let sql = "SELECT event, (SELECT name FROM events WHERE id = event) FROM event_subjects";
+                let select = span.of(sql, Some(Key::Address("subject", address)), "event");
                 let most = if all_names { wanted } else { SCAN_ROWS };
-                let rows: Vec<(i64, String)> = span.first(select, most, db).await?;
+                let rows: Vec<(i64, String)> = select.first(most).rows(db).await?;
                 scanned_to = rows.get(usize::try_from(most)? - 1).map(|&(id, _)| id);
                 ids.extend(rows.iter().filter(|(_, name)| self.names.allow(name)).map(|&(id, _)| (id,)));
             }

@@ -158,7 +158,7 @@ mod tests {
         rates.spend(busy, now).unwrap();
         for address in 0..3 * CLIENTS_PER_GENERATION as u32 {
             rates.spend(Caller::at(Ipv4Addr::from_bits(address).into()), now).unwrap();
-            assert!(address % 10_000 != 0 || rates.spend(busy, now).is_err());
+            assert!(!address.is_multiple_of(10_000) || rates.spend(busy, now).is_err());
         }
         let remembered: usize = rates.empty_at.lock().unwrap().iter().map(HashMap::len).sum();
         assert!(remembered <= 2 * CLIENTS_PER_GENERATION);

@@ -12,9 +12,9 @@ use utoipa::IntoParams;
 use super::{leases, narrow, outlook, rental_state};
 use crate::api::error::{Refusal, Reply};
 use crate::api::input::{Address, PageQuery, Pager, Path, Query, Ranked};
-use crate::api::select::Select;
+use crate::api::select::{Key, Select};
 use crate::database::{Connection, Packed, Raw};
-use crate::replies::{Cluster, ClusterDetail, RentalState, dollars, moment};
+use crate::replies::{Cluster, ClusterDetail, Order, RentalState, dollars, moment};
 use crate::view::{Chain, View};
 
 /// A cluster's amounts need all its open leases, so a page of large ones ends early.
@@ -50,16 +50,15 @@ pub async fn clusters(
 ) -> Reply<Page<Cluster>> {
     let pager = Pager::<Ranked<i64>>::new(query.limit, query.cursor.as_deref())?;
     let (Ranked(time, address), (condition, most)) = (pager.after_or(i64::MAX), narrow(query.state, &pager));
+    let renter = query.renter.map(|Address(renter)| Key::Address("renter", renter));
     let mut rows: Vec<Row> = Select::new(SELECT)
-        .with("WHERE (opened_at, address) < (?,", time)
-        .with("?)", Raw(address))
-        .with_any("AND renter = ?", query.renter.map(Address::raw))
+        .past(Order::Newest, renter, &[Key::Number("opened_at", time), Key::Address("address", address)])
         .with_any(
             "AND address IN (SELECT cluster FROM leases WHERE device = ?)",
             query.device.map(Address::raw),
         )
         .text(condition)
-        .with("ORDER BY opened_at DESC, address DESC LIMIT ?", most)
+        .first(most)
         .rows(&mut db)
         .await?;
     let (found, mut leases) = (rows.len(), 0u32);
@@ -87,11 +86,10 @@ pub async fn cluster(
     let rows: Vec<Row> = Select::new(SELECT).with("WHERE address = ?", Raw(address)).rows(&mut db).await?;
     let cluster = describe(&mut db, &chain, &rows).await?.pop().ok_or_else(|| missing(address))?;
     let Ranked(time, lease) = pager.after_or(i64::MIN);
+    let place = [Key::Number("reserved_at", time), Key::Address("address", lease)];
     let select = Select::new(leases::SELECT)
-        .with("WHERE cluster = ?", Raw(address))
-        .with("AND (reserved_at, address) > (?,", time)
-        .with("?)", Raw(lease))
-        .with("ORDER BY reserved_at, address LIMIT ?", pager.rows());
+        .past(Order::Oldest, Some(Key::Address("cluster", address)), &place)
+        .first(pager.rows());
     Ok(Json(ClusterDetail { cluster, leases: pager.page(leases::read(select, &mut db, &chain).await?) }))
 }
 

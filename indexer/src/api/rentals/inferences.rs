@@ -5,11 +5,12 @@ use ionet_client::{Pubkey, Signature};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::cluster_or_device;
 use crate::api::error::Reply;
 use crate::api::input::{Address, Pager, Query};
-use crate::api::select::Select;
+use crate::api::select::{Key, Select};
 use crate::database::{Packed, Raw};
-use crate::replies::InferenceBatch;
+use crate::replies::{InferenceBatch, Order};
 use crate::view::View;
 
 #[derive(Deserialize, IntoParams)]
@@ -31,13 +32,13 @@ pub struct InferenceQuery {
 pub async fn inferences(Query(query): Query<InferenceQuery>, mut view: View) -> Reply<Page<InferenceBatch>> {
     type Row = (i64, Raw<Pubkey>, Raw<Pubkey>, Raw<Pubkey>, i64, Raw<Signature>, Packed<Receipts>);
     let pager = Pager::<i64>::new(query.limit, query.cursor.as_deref())?;
+    let (group, device) = cluster_or_device(query.cluster, query.device);
     let rows: Vec<Row> = Select::new(
         "SELECT event, cluster, lease, device, anchored_at, signature, state FROM inference_batches",
     )
-    .with("WHERE event < ?", pager.after.unwrap_or(i64::MAX))
-    .with_any("AND cluster = ?", query.cluster.map(Address::raw))
-    .with_any("AND device = ?", query.device.map(Address::raw))
-    .with("ORDER BY event DESC LIMIT ?", pager.rows())
+    .past(Order::Newest, group, &[Key::Number("event", pager.after.unwrap_or(i64::MAX))])
+    .with_any("AND device = ?", device.map(Address::raw))
+    .first(pager.rows())
     .rows(&mut view.db)
     .await?;
     let batch = |(event, cluster, lease, device, anchored_at, Raw(signature), Packed(receipts)): Row| {

@@ -8,12 +8,12 @@ use ionet_client::staking::state::Device;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::{narrow, outlook, rental_state};
+use super::{cluster_or_device, narrow, outlook, rental_state};
 use crate::api::error::{Refusal, Reply};
 use crate::api::input::{Address, NoQuery, Pager, Path, Query, Ranked};
-use crate::api::select::Select;
+use crate::api::select::{Key, Select};
 use crate::database::{Connection, Packed, Raw, Utf8};
-use crate::replies::{Lease, RentalState, dollars, moment};
+use crate::replies::{Lease, Order, RentalState, dollars, moment};
 use crate::view::{Chain, View};
 
 pub const SELECT: &str = "SELECT address, state, decline_text, closed_at,
@@ -52,13 +52,12 @@ pub struct LeaseQuery {
 pub async fn leases(Query(query): Query<LeaseQuery>, View { mut db, chain }: View) -> Reply<Page<Lease>> {
     let pager = Pager::<Ranked<i64>>::new(query.limit, query.cursor.as_deref())?;
     let (Ranked(time, address), (condition, most)) = (pager.after_or(i64::MAX), narrow(query.state, &pager));
+    let (group, device) = cluster_or_device(query.cluster, query.device);
     let select = Select::new(SELECT)
-        .with("WHERE (reserved_at, address) < (?,", time)
-        .with("?)", Raw(address))
-        .with_any("AND cluster = ?", query.cluster.map(Address::raw))
-        .with_any("AND device = ?", query.device.map(Address::raw))
+        .past(Order::Newest, group, &[Key::Number("reserved_at", time), Key::Address("address", address)])
+        .with_any("AND device = ?", device.map(Address::raw))
         .text(condition)
-        .with("ORDER BY reserved_at DESC, address DESC LIMIT ?", most);
+        .first(most);
     let mut leases = read(select, &mut db, &chain).await?;
     let read_to = leases.last().filter(|_| leases.len() as i64 == most).map(|(key, _)| key.clone());
     leases.retain(|(_, lease)| query.state.is_none_or(|state| state == lease.state));

@@ -6,7 +6,8 @@ pub mod leases;
 mod outlook;
 pub mod timeline;
 
-use crate::api::input::{Pager, Ranked, SCAN_ROWS};
+use crate::api::input::{Address, Pager, Ranked, SCAN_ROWS};
+use crate::api::select::Key;
 use crate::replies::RentalState;
 
 fn rental_state(has_started: bool, has_ended: bool, closed_at: Option<i64>) -> RentalState {
@@ -15,6 +16,14 @@ fn rental_state(has_started: bool, has_ended: bool, closed_at: Option<i64>) -> R
         None if has_ended => RentalState::Ended,
         None if has_started => RentalState::Running,
         None => RentalState::Starting,
+    }
+}
+
+/// The filter whose index is walked, and the device if that is still to be tested.
+fn cluster_or_device(cluster: Option<Address>, device: Option<Address>) -> (Option<Key>, Option<Address>) {
+    match cluster {
+        Some(Address(cluster)) => (Some(Key::Address("cluster", cluster)), device),
+        None => (device.map(|Address(device)| Key::Address("device", device)), None),
     }
 }
 

@@ -13,6 +13,7 @@ use super::clusters::missing;
 use crate::api::error::Reply;
 use crate::api::events::find::{Filter, Span, Stored, load};
 use crate::api::input::{Address, PageQuery, Pager, Path, Query};
+use crate::api::select::{Key, Select};
 use crate::database::{Connection, Packed, Raw};
 use crate::replies::{Order, Party, Step, TimelineEntry};
 use crate::view::View;
@@ -158,12 +159,10 @@ async fn cluster_transfer(
 
 /// The search passes at most the checkpoints since the cluster's last hourly settlement.
 async fn renter_deposit_before(db: &mut Connection, change: &ClusterChanged, id: i64) -> Result<u64> {
-    let before = query_scalar(
-        "SELECT (SELECT body FROM events WHERE id = event) FROM event_subjects
-         WHERE subject = $1 AND event < $2 AND (SELECT name FROM events WHERE id = event) = 'ClusterChanged'
-         ORDER BY event DESC LIMIT 1",
-    );
-    let before: Option<Packed<ClusterChanged>> =
-        before.bind(Raw(change.stamp.account)).bind(id).fetch_optional(db).await?;
-    Ok(before.map_or(0, |Packed(before)| before.funds.renter_deposit))
+    let subject = Key::Address("subject", change.stamp.account);
+    let select = Select::new("SELECT (SELECT body FROM events WHERE id = event) FROM event_subjects")
+        .past(Order::Newest, Some(subject), &[Key::Number("event", id)])
+        .text("AND (SELECT name FROM events WHERE id = event) = 'ClusterChanged'");
+    let before: Option<(Packed<ClusterChanged>,)> = select.first(1).rows(db).await?.pop();
+    Ok(before.map_or(0, |(Packed(before),)| before.funds.renter_deposit))
 }
