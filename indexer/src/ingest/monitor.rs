@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use ionet_client::api::Reconciliation;
+use ionet_client::api::{Difference, Reconciliation};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -41,7 +41,10 @@ async fn check(events: &Events) -> Result<()> {
         for difference in &report.differences {
             tracing::error!("ALARM: {difference}");
         }
-        let mut accounts: Vec<_> = report.differences.iter().map(|difference| difference.account).collect();
+        let may_lack_events =
+            |found: &&Difference| matches!(&*found.field, "sequence" | "open") || found.kind == "lot";
+        let mut accounts: Vec<_> =
+            report.differences.iter().filter(may_lack_events).map(|found| found.account).collect();
         let mut db = events.database.write().await?;
         Stored { finished_at: wall_clock(), report }.write(&mut db).await?;
         db.commit().await?;

@@ -25,8 +25,13 @@ pub struct Pair {
 }
 
 impl Pair {
-    fn agrees(&self) -> bool {
-        Record::mismatches(self.indexed.as_ref(), self.on_chain.as_ref()).is_empty()
+    /// Whether the two differ in a way that later events could explain.
+    fn may_lag(&self) -> bool {
+        let (indexed, on_chain) = (self.indexed.as_ref(), self.on_chain.as_ref());
+        // These change without their count: it is their device's, starts again, or leaves out claims.
+        let is_counted = !matches!(self.key, Key::Position { .. } | Key::Lot(_) | Key::Distributor);
+        let is_same_moment = is_counted && indexed.map(Record::sequence) == on_chain.map(Record::sequence);
+        !is_same_moment && !Record::mismatches(indexed, on_chain).is_empty()
     }
 }
 
@@ -40,7 +45,7 @@ impl Comparison<'_> {
         let requests = page.chunks(KEYS_PER_REQUEST).map(|part| read(client, part, slot));
         let mut pairs: Vec<Pair> = try_join_all(requests).await?.into_iter().flatten().collect();
         for wait in WAITS {
-            let differing = pairs.iter_mut().filter(|pair| !pair.agrees());
+            let differing = pairs.iter_mut().filter(|pair| pair.may_lag());
             let walks: Vec<_> = differing.map(|pair| follow(client, pair, slot)).collect();
             if walks.is_empty() {
                 break;

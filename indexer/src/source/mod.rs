@@ -25,8 +25,8 @@ pub use walk::Floor;
 use crate::apply::Progress;
 use crate::database::Database;
 
-/// Parsed, a reply takes about ten times its size.
-const MOST_REPLY_BYTES: usize = 4 << 20;
+/// It holds a 256th of three million devices. Parsed, a reply takes several times its size.
+const MOST_REPLY_BYTES: usize = 12 << 20;
 
 /// Why the chain's history cannot be read. Only the first can quote a node.
 #[derive(Debug, thiserror::Error)]

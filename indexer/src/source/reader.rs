@@ -15,8 +15,10 @@ use super::walk::Walk;
 use super::{Fault, Floor, fetch, settled};
 use crate::apply::{Batch, Cursor, Located, programs};
 
-/// A batch ends with the slot in which it reaches this many listed entries.
-const ENTRIES_PER_BATCH: usize = 512;
+/// A batch ends with the slot in which it has enough listed entries. Each has twice the last one's, so
+/// that a pass that is soon cut short has still made headway.
+const FIRST_BATCH: usize = 8;
+const LARGEST_BATCH: usize = 512;
 const CONCURRENT_FETCHES: usize = 16;
 
 pub struct Reader {
@@ -24,6 +26,7 @@ pub struct Reader {
     backlogs: Vec<(Pubkey, Backlog)>,
     /// The slot that was whole before this reader began.
     floor: u64,
+    batch_size: usize,
 }
 
 impl Reader {
@@ -33,7 +36,7 @@ impl Reader {
             Ok::<_, Fault>((program, Backlog::list(client, program, floor, head).await?))
         };
         let backlogs = try_join_all(programs(&client.programs).into_iter().zip(floors).map(list)).await?;
-        Ok(Self { client: client.clone(), backlogs, floor: floors[0].slot })
+        Ok(Self { client: client.clone(), backlogs, floor: floors[0].slot, batch_size: FIRST_BATCH })
     }
 
     /// The next batch, without progress, and its last slot.
@@ -67,7 +70,7 @@ impl Reader {
 
     async fn take_whole_slots(&mut self) -> Result<Vec<(Pubkey, Listed)>, Fault> {
         let mut entries = Vec::new();
-        while entries.len() < ENTRIES_PER_BATCH {
+        while entries.len() < self.batch_size {
             let mut slots = Vec::new();
             for (_, backlog) in &mut self.backlogs {
                 slots.extend(backlog.next_slot().await?);
@@ -79,6 +82,7 @@ impl Reader {
                 }
             }
         }
+        self.batch_size = (self.batch_size * 2).min(LARGEST_BATCH);
         Ok(entries)
     }
 }

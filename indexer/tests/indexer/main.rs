@@ -10,6 +10,7 @@ mod devices;
 mod epochs;
 mod events;
 mod export;
+mod faults;
 mod generated;
 mod http;
 mod ingest;
