@@ -109,7 +109,7 @@ async fn compare_now(app: &App) -> anyhow::Result<Reconciliation> {
         return Ok(report.clone());
     }
     let began_at = Instant::now();
-    let report = compare(&app.client, &app.database, MOST_COMPARED_ON_REQUEST).await?;
+    let report = Box::pin(compare(&app.client, &app.database, MOST_COMPARED_ON_REQUEST)).await?;
     *recent = Some((began_at, report.clone()));
     Ok(report)
 }

@@ -84,7 +84,7 @@ impl Events {
         }
         let head = source::head(client, 0).await?;
         let Some(first_slot) = source::founding_slot(client, head.slot).await? else {
-            return restore(client, database, head.slot).await;
+            return Box::pin(restore(client, database, head.slot)).await;
         };
         let (origin, mut db) = (Origin { first_slot, restored_at: None }, database.write().await?);
         origin.write(&mut db).await?;
@@ -127,7 +127,7 @@ impl Events {
     ) -> Result<bool> {
         let Self { client, database, metrics } = self;
         let recovery = Recovery { client, database, account, first_slot, last_slot, revealed_by };
-        let is_found = recovery.complete(&mut batch.events).await?;
+        let is_found = Box::pin(recovery.complete(&mut batch.events)).await?;
         if is_found {
             tracing::warn!("found events of {account} that an RPC node's listing had left out");
             metrics.repaired_gaps.inc();
@@ -137,7 +137,7 @@ impl Events {
 
     async fn write(&self, batch: &Batch, head: Option<Sighting>) -> Result<()> {
         let mut db = self.database.write().await?;
-        let applied = apply(&mut db, batch).await?;
+        let applied = Box::pin(apply(&mut db, batch)).await?;
         if let Some(head) = head {
             health::record(&mut db, head, None).await?;
         }

@@ -56,10 +56,11 @@ impl Ingest {
     /// Works until `pace` stops.
     pub async fn run(mut self, watching: Watching, pace: Pace) {
         let (events, is_current) = (self.events.clone(), self.is_current.subscribe());
-        let wake = wake_on_logs(&watching.websocket_urls, &events.client, &pace);
-        let compare = monitor::run(&events, watching.compare_every, is_current);
+        // Boxed, since together they would overflow a thread's stack.
+        let wake = Box::pin(wake_on_logs(&watching.websocket_urls, &events.client, &pace));
+        let compare = Box::pin(monitor::run(&events, watching.compare_every, is_current));
         tokio::select! {
-            () = async { while pace.step("indexer", self.pass()).await {} } => {}
+            () = async { while pace.step("indexer", Box::pin(self.pass())).await {} } => {}
             _ = async { tokio::join!(wake, compare) } => {}
         }
     }

@@ -1,6 +1,7 @@
 //! The whole story behind the worst nodes, with the indexer's process killed a hundred times.
 
 use std::env;
+use std::io::Write;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -35,9 +36,17 @@ const EVENT_NAMES: i64 = 24;
 #[ignore = "it is started by another test"]
 async fn indexer_process() {
     let Ok(arguments) = env::var(CHILD) else { return };
-    // Its input closes however the parent ends.
-    std::thread::spawn(|| {
-        std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).ok();
+    let pace = Pace::new(Duration::from_millis(50), CancellationToken::new());
+    let (runtime, finishing) = (tokio::runtime::Handle::current(), pace.clone());
+    // A line gives the chain's time to finish at. The input closes however the parent ends.
+    std::thread::spawn(move || {
+        for time in std::io::stdin().lines() {
+            let (time, pace) = (time.unwrap().parse().unwrap(), finishing.clone());
+            runtime.spawn(async move {
+                pace.catch_up(time).await;
+                pace.stop_token().cancel();
+            });
+        }
         std::process::exit(1);
     });
     let (database_url, mint, urls): (String, String, Vec<String>) = serde_json::from_str(&arguments).unwrap();
@@ -47,8 +56,7 @@ async fn indexer_process() {
     let config = Config { role: Role::Standby, watching, ..Config::new(database_url, Commitment::Confirmed) };
     loop {
         if let Ok(indexer) = Indexer::new(client.clone(), config.clone()).await {
-            let pace = Pace::new(Duration::from_millis(50), CancellationToken::new());
-            indexer.run(TcpListener::bind("127.0.0.1:0").await.unwrap(), pace).await.unwrap();
+            return indexer.run(TcpListener::bind("127.0.0.1:0").await.unwrap(), pace).await.unwrap();
         }
         sleep(Duration::from_millis(50)).await;
     }
@@ -171,16 +179,12 @@ async fn a_hundred_kills_behind_faulty_nodes_leave_the_rows_of_a_clean_run(stora
     let mut process = killer.spawn();
     killer.after_calls(&mut process, 12, usize::MAX).await;
     killer.storage.restart();
-    let end = i64::try_from(world.client.clock().await.unwrap().slot).unwrap();
-    // A pass that began later has ended, so the one before it has dealt with the epoch files too.
-    for _ in 0..2 {
-        let passed = killer.claim().await.map_or(end, |(slot, _)| slot.max(end));
-        until(async || killer.claim().await.is_some_and(|(slot, _)| slot > passed)).await;
-    }
+    writeln!(process.0.stdin.as_ref().unwrap(), "{}", world.now().await).unwrap();
+    until(async || process.0.try_wait().unwrap().is_some()).await;
+    assert!(process.0.wait().unwrap().success());
     let Killer { storage, claims, kills, .. } = killer;
     world.storage = storage;
     let clean = world.clean_tables().await;
-    drop(process);
     assert_same(&tables(&world.storage).await, &clean);
 
     let mut db = world.database().await;
