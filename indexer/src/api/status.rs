@@ -109,14 +109,14 @@ async fn compare_now(app: &App) -> anyhow::Result<Reconciliation> {
         return Ok(report.clone());
     }
     let began_at = Instant::now();
-    let report = compare(&app.client, &app.database, MOST_COMPARED_ON_REQUEST).await?;
+    let report = Box::pin(compare(&app.client, &app.database, MOST_COMPARED_ON_REQUEST)).await?;
     *recent = Some((began_at, report.clone()));
     Ok(report)
 }
 
 /// Metrics for Prometheus.
 #[utoipa::path(get, path = "/metrics",
-    responses((status = OK, description = "OpenMetrics text", body = String, content_type = "text/plain")))]
+    responses((status = OK, description = "OpenMetrics text", body = String, content_type = "application/openmetrics-text")))]
 pub async fn metrics(State(app): State<App>) -> impl IntoResponse {
     // Without the database, the rest is still worth having.
     match read_status(&app).await {

@@ -20,6 +20,7 @@ use tokio::sync::watch;
 
 use crate::apply::Gap;
 use crate::database::Database;
+use crate::epochs::Retention;
 use crate::health::{self, Sighting};
 use crate::metrics::Metrics;
 use crate::source::{Fault, is_all_foreign, wake_on_logs};
@@ -47,18 +48,19 @@ pub struct Ingest {
 }
 
 impl Ingest {
-    pub fn new(client: Client, database: Database, metrics: Arc<Metrics>) -> Self {
-        let files = Files::new(database.clone(), metrics.clone());
+    pub fn new(client: Client, database: Database, metrics: Arc<Metrics>, retention: Retention) -> Self {
+        let files = Files::new(database.clone(), retention);
         Self { events: Events { client, database, metrics }, files, is_current: watch::Sender::new(false) }
     }
 
     /// Works until `pace` stops.
     pub async fn run(mut self, watching: Watching, pace: Pace) {
         let (events, is_current) = (self.events.clone(), self.is_current.subscribe());
-        let wake = wake_on_logs(&watching.websocket_urls, &events.client, &pace);
-        let compare = monitor::run(&events, watching.compare_every, is_current);
+        // Boxed, since together they would overflow a thread's stack.
+        let wake = Box::pin(wake_on_logs(&watching.websocket_urls, &events.client, &pace));
+        let compare = Box::pin(monitor::run(&events, watching.compare_every, is_current));
         tokio::select! {
-            () = async { while pace.step("indexer", self.pass()).await {} } => {}
+            () = async { while pace.step("indexer", Box::pin(self.pass())).await {} } => {}
             _ = async { tokio::join!(wake, compare) } => {}
         }
     }

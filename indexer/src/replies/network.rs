@@ -1,5 +1,8 @@
+use ionet_client::api::choices;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use super::Rates;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Network {
@@ -46,7 +49,7 @@ pub struct Token {
 pub struct Class {
     pub address: String,
     pub name: String,
-    /// `gpu` or `cpu`.
+    #[schema(value_type = choices::ProcessorKind)]
     pub kind: String,
     /// Whether new devices may register in it.
     pub open: bool,
@@ -57,6 +60,8 @@ pub struct Class {
     pub stake_per_processor: String,
     /// Whether real hardware has set the proof's marks.
     pub calibrated: bool,
+    /// The rates that a processor must reach.
+    pub marks: Rates,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -4,11 +4,13 @@
 mod storage;
 
 mod apply;
+mod crowds;
 mod database;
 mod devices;
 mod epochs;
 mod events;
 mod export;
+mod faults;
 mod generated;
 mod http;
 mod ingest;
@@ -20,5 +22,6 @@ mod reconciliation;
 mod recording;
 mod rentals;
 mod replicas;
+mod schemathesis;
 mod story;
 mod world;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{base58, dollars, io_amount};
+use super::{base58, choices, dollars, io_amount};
 use crate::Pubkey;
 
 /// Every error's body.
@@ -92,7 +92,7 @@ impl std::fmt::Display for Difference {
 /// All vaults of one kind and token.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct VaultSum {
-    /// `emission`, `stake`, `escrow` or `desk`.
+    #[schema(value_type = choices::VaultKind)]
     pub kind: String,
     pub mint: String,
     pub symbol: String,
@@ -113,7 +113,7 @@ pub struct Offer {
     pub device: Pubkey,
     pub name: String,
     pub class: String,
-    /// `gpu` or `cpu`.
+    #[schema(value_type = choices::ProcessorKind)]
     pub kind: String,
     pub processors: u8,
     /// A processor's memory, by its class.
@@ -125,18 +125,22 @@ pub struct Offer {
     /// As the owner claims them.
     pub country: String,
     pub city: String,
+    #[schema(value_type = choices::LinkTier)]
     pub link: String,
     /// The mints accepted, or every listed one if this is empty.
     pub tokens: Vec<String>,
     pub available_until: i64,
     pub proven_hour: u32,
     pub reliability: Reliability,
+    /// With `near`: roughly how far its claimed country is from that one, if it is a real country.
+    #[serde(default)]
+    pub distance_km: Option<u32>,
 }
 
 /// A device's record over the last 30 days.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Reliability {
-    /// The posted hours since it registered, and those in which it was proven or rented.
+    /// The matured hours that have a line for it, and those in which it was proven or rented.
     pub hours: u32,
     pub good_hours: u32,
     /// Leases that it turned down, never got ready for, or went silent on.
@@ -145,16 +149,18 @@ pub struct Reliability {
     pub abandoned: u32,
 }
 
-/// Every bound is inclusive. Offers come cheapest first.
+/// Every bound is inclusive. Offers come cheapest first, unless `near` or `sort` says otherwise.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct OfferQuery {
     /// A class's name. One that the network does not have is an error.
     pub class: Option<String>,
-    /// `gpu` or `cpu`.
+    #[param(value_type = Option<choices::ProcessorKind>, inline)]
     pub kind: Option<String>,
+    #[param(maximum = 255)]
     pub min_processors: Option<u8>,
+    #[param(maximum = 255)]
     pub max_processors: Option<u8>,
     /// Dollars a processor-hour.
     pub min_price: Option<String>,
@@ -162,6 +168,18 @@ pub struct OfferQuery {
     pub min_memory_mib: Option<u32>,
     pub max_memory_mib: Option<u32>,
     pub country: Option<String>,
+    /// The slowest claimed link.
+    #[param(value_type = Option<choices::LinkTier>, inline)]
+    pub min_link: Option<String>,
+    /// In whole percent.
+    #[param(maximum = 100)]
+    pub min_reliability: Option<u8>,
+    /// A country's code. Offers then come by claimed country, the nearest to it first.
+    #[param(pattern = "^[A-Za-z]{2}$")]
+    pub near: Option<String>,
+    /// `price`, or `reliability` and then price.
+    #[param(value_type = Option<choices::OfferOrder>, inline)]
+    pub sort: Option<String>,
     pub limit: Option<u32>,
     pub cursor: Option<String>,
 }
