@@ -6,7 +6,7 @@ pub use ionet_market::events::*;
 use ionet_market::state::{Cluster, Lease};
 pub use ionet_rewards::events::*;
 pub use ionet_staking::events::*;
-use ionet_staking::state::{ACCOUNT_VERSION, Stamp};
+use ionet_staking::state::{ACCOUNT_VERSION, Device, DeviceStake, Stamp};
 
 use crate::{ClientError, ProgramIds, Pubkey, Result};
 
@@ -119,5 +119,33 @@ pub fn reserved_lease(event: &LeaseReserved) -> Lease {
         terms,
         reserved: [0; _],
         status,
+    }
+}
+
+/// The account that the event leaves, less its bump and rent payer, which no event carries.
+pub fn registered_device(event: &DeviceRegistered) -> Device {
+    let DeviceRegistered { stamp, owner, worker, class, vault, processors, share, place, name } =
+        event.clone();
+    Device {
+        version: ACCOUNT_VERSION,
+        owner,
+        worker,
+        class,
+        vault,
+        rent_payer: Pubkey::default(),
+        vault_bump: 0,
+        processors,
+        sequence: stamp.sequence,
+        registered_at: stamp.time,
+        retired_at: 0,
+        cooled_at: 0,
+        next_case_at: 0,
+        positions: 0,
+        share,
+        stake: DeviceStake::default(),
+        reserved: [0; _],
+        case: None,
+        place,
+        name,
     }
 }

@@ -3,9 +3,8 @@
 //! The writer does the same to the tables. This stays apart from it, so that a comparison does not
 //! rest on the code that it checks.
 
-use ionet_client::Pubkey;
 use ionet_client::events::*;
-use ionet_client::staking::state::{ACCOUNT_VERSION, Device, DeviceStake};
+use ionet_client::staking::state::Device;
 
 use super::{Claims, Key, Record, Ring};
 
@@ -29,7 +28,7 @@ impl Record {
             (_, Event::TokenChanged(event)) => Self::Token(event.clone()),
             (_, Event::ListingChanged(event)) => Self::Listing(event.clone()),
             (_, Event::LotChanged(event)) => Self::Lot(event.clone()),
-            (_, Event::DeviceRegistered(event)) => Self::Device(Box::new(registered(event))),
+            (_, Event::DeviceRegistered(event)) => Self::Device(Box::new(registered_device(event))),
             (_, Event::ClusterOpened(event)) => Self::Cluster(Box::new(opened_cluster(event))),
             (_, Event::LeaseReserved(event)) => Self::Lease(Box::new(reserved_lease(event))),
             (_, Event::DistributorCreated(_)) => Self::Distributor(Ring { sequence, ..Ring::default() }),
@@ -86,31 +85,4 @@ fn device_after(mut device: Box<Device>, event: &Event) -> Box<Device> {
         _ => {}
     }
     device
-}
-
-fn registered(event: &DeviceRegistered) -> Device {
-    let DeviceRegistered { stamp, owner, worker, class, vault, processors, share, place, name } =
-        event.clone();
-    Device {
-        version: ACCOUNT_VERSION,
-        owner,
-        worker,
-        class,
-        vault,
-        rent_payer: Pubkey::default(),
-        vault_bump: 0,
-        processors,
-        sequence: stamp.sequence,
-        registered_at: stamp.time,
-        retired_at: 0,
-        cooled_at: 0,
-        next_case_at: 0,
-        positions: 0,
-        share,
-        stake: DeviceStake::default(),
-        reserved: [0; _],
-        case: None,
-        place,
-        name,
-    }
 }

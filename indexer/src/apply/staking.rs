@@ -1,9 +1,8 @@
 //! The staking program's events.
 
 use anyhow::Result;
-use ionet_client::Pubkey;
 use ionet_client::events::*;
-use ionet_client::staking::state::{ACCOUNT_VERSION, Device, DeviceStake, SlashCase, Stamp};
+use ionet_client::staking::state::{Device, DeviceStake, SlashCase, Stamp};
 use sqlx::query;
 
 use super::{Accounts, DeviceRow};
@@ -35,31 +34,7 @@ pub async fn class_changed(db: &mut Connection, event: &ClassChanged) -> Result<
 
 impl Accounts {
     pub(super) fn device_registered(&mut self, event: &DeviceRegistered) {
-        let DeviceRegistered { stamp, owner, worker, class, vault, processors, share, place, name } =
-            event.clone();
-        let state = Device {
-            version: ACCOUNT_VERSION,
-            owner,
-            worker,
-            class,
-            vault,
-            rent_payer: Pubkey::default(),
-            vault_bump: 0,
-            processors,
-            sequence: stamp.sequence,
-            registered_at: stamp.time,
-            retired_at: 0,
-            cooled_at: 0,
-            next_case_at: 0,
-            positions: 0,
-            share,
-            stake: DeviceStake::default(),
-            reserved: [0; _],
-            case: None,
-            place,
-            name,
-        };
-        self.devices.set(stamp.account, DeviceRow { state, closed_at: None });
+        self.devices.set(event.stamp.account, DeviceRow { state: registered_device(event), closed_at: None });
     }
 
     pub(super) fn device_updated(&mut self, event: &DeviceUpdated) -> Result<()> {

@@ -109,7 +109,8 @@ mod tests {
         let request_timeout = Duration::from_millis(20);
         let gate = Gate::new(Limits { max_requests: 1, request_timeout, ..Limits::default() });
         assert!(matches!(gate.work(pending::<()>()).await, Err(Refusal::Timeout(_))));
-        assert!(matches!(gate.work(async { None::<()>.expect("a bug") }).await, Err(Refusal::Internal(_))));
+        let panicked: Result<(), _> = gate.work(async { panic!("a bug") }).await;
+        assert!(matches!(panicked, Err(Refusal::Internal(_))));
         let room = gate.work.acquire().await;
         assert!(matches!(gate.work(async {}).await, Err(Refusal::Busy(_))));
         drop(room);
