@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
@@ -10,12 +10,21 @@ const ONEDNN_VERSION: &str = "3.13.4";
 pub enum Name {
     /// Compute units and transaction bytes of every instruction.
     Compute,
+    /// Ingest, epoch files and every route, on PostgreSQL, with simulated fleets of two sizes.
+    Indexer,
     /// The provers against oneDNN, a plain read and cuBLAS, and the verifier.
     Proof,
 }
 
-pub fn run(shell: &Shell, name: Name) -> Result<()> {
+pub fn run(shell: &Shell, name: Name, devices: Option<u32>) -> Result<()> {
+    ensure!(devices.is_none() || matches!(name, Name::Indexer), "only `indexer` takes --devices");
     match name {
+        Name::Indexer => {
+            let bench =
+                cmd!(shell, "cargo run --locked --release --package ionet-indexer --bin bench-indexer --");
+            let bench = bench.env("IONET_SKIP_APP", "1");
+            Ok(bench.args(devices.map(|devices| format!("--devices={devices}"))).run()?)
+        }
         Name::Compute => run_debug_build(shell, "bench-compute"),
         Name::Proof => {
             let onednn = install_onednn(shell)

@@ -25,7 +25,12 @@ enum Task {
         skip_idl: bool,
     },
     /// Prints a table and, as its last line, one JSON object of figures.
-    Bench { name: bench::Name },
+    Bench {
+        name: bench::Name,
+        /// For `indexer`: the larger simulated fleet, in whole hundreds of thousands.
+        #[arg(long)]
+        devices: Option<u32>,
+    },
     /// Draws the emission schedule for the docs.
     Plot,
 }
@@ -37,7 +42,7 @@ fn main() -> Result<()> {
     shell.change_dir(Path::new(&own_folder).parent().context("xtask has no workspace")?);
     match Task::parse() {
         Task::Programs { check, skip_idl } => programs::run(&shell, check, skip_idl),
-        Task::Bench { name } => bench::run(&shell, name),
+        Task::Bench { name, devices } => bench::run(&shell, name, devices),
         Task::Plot => plot::run(&shell),
     }
 }

@@ -45,6 +45,9 @@ pub const REFUSALS: [(u16, &[&str], &str); 11] = [
 impl<E: Into<anyhow::Error>> From<E> for Refusal {
     fn from(error: E) -> Self {
         let error = error.into();
+        if error.is::<crate::epochs::Dropped>() {
+            return Self::NotIndexed(error.to_string());
+        }
         if error.chain().filter_map(|cause| cause.downcast_ref()).any(is_outage) {
             // The cause can name the database's host, so only the log has it.
             tracing::warn!("api: {error:#}");

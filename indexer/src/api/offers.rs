@@ -164,30 +164,44 @@ impl Filter {
             if devices.len() == most || walked >= BUDGET || visited == COUNTRIES_PER_PAGE {
                 return Ok((devices, Some(Cursor(area, None))));
             }
-            let (mut search, mut classes) = (self.search.clone(), BTreeSet::new());
-            for (key, cell) in census::classes_in(db, &area.1).await? {
-                if self.classes.contains(&key.class)
-                    && cell.lowest_price.is_some_and(|lowest| lowest <= self.price[1])
-                {
-                    walked += cell.available();
-                    classes.insert(key.class);
-                }
-            }
-            if area.1 != ALL {
-                let country = format!("country = {}", search.bytes(&area.1));
-                search.bounds.push(country);
-            }
-            let lanes = classes
-                .iter()
-                .map(|class| format!("state = 'available' AND class = {}", search.bytes(class)));
-            search.lanes = lanes.collect();
-            let found = search.run(db, after.filter(|_| area == first), most - devices.len()).await?;
+            let (search, offers) = self.search_in(db, &area.1).await?;
+            walked += offers;
+            // The walk starts from the cursor, so one below the lowest price would make it long.
+            let is_in_range = |spot: &Spot| search.order != Order::Cheapest || spot.price >= self.price[0];
+            let after = after.filter(|spot| area == first && is_in_range(spot));
+            let found = search.run(db, after, most - devices.len()).await?;
             devices.extend(found.matches.iter().map(|spot| spot.device));
             if found.next.is_some() {
                 return Ok((devices, Some(Cursor(area, found.next))));
             }
         }
         Ok((devices, None))
+    }
+
+    /// The search of one country or of all, and how many offers lie on its way.
+    async fn search_in(&self, db: &mut Connection, country: &str) -> anyhow::Result<(Search, u64)> {
+        let (mut search, mut classes, mut offers) = (self.search.clone(), BTreeSet::new(), 0);
+        for (key, cell) in census::classes_in(db, country).await? {
+            if self.classes.contains(&key.class)
+                && cell.lowest_price.is_some_and(|lowest| lowest <= self.price[1])
+            {
+                offers += cell.available();
+                classes.insert(key.class);
+            }
+        }
+        search.bounds.push("state = 'available'".into());
+        if country != ALL {
+            let country = format!("country = {}", search.bytes(country));
+            search.bounds.push(country);
+        }
+        let classes = Vec::from_iter(classes.iter().map(|class| search.bytes(class)));
+        search.lanes = if classes.len() > 1 && offers <= BUDGET {
+            // So few are sorted sooner than a lane for each class is planned.
+            vec![format!("class IN ({})", classes.join(", "))]
+        } else {
+            classes.iter().map(|class| format!("class = {class}")).collect()
+        };
+        Ok((search, offers))
     }
 
     /// `None` if the device has changed since the search's table last followed it.

@@ -36,7 +36,7 @@ enum Value {
 /// Conditions are SQL from this program, with every value from outside it bound.
 #[derive(Clone)]
 pub struct Search {
-    order: Order,
+    pub order: Order,
     values: Vec<Value>,
     /// Each names a run of one index. They are merged in order.
     pub lanes: Vec<String>,

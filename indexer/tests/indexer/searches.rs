@@ -1,0 +1,146 @@
+//! Searches and totals over a simulated fleet, against a plain scan of it.
+
+use ionet_client::api::Offer;
+use ionet_client::economics::decimal;
+use ionet_client::epoch::Verdict;
+use ionet_client::staking::state::LinkTier;
+use ionet_indexer::Retention;
+use ionet_indexer::replies::{Device, DeviceState, NetworkTotals, Segment};
+
+use crate::fleet::Index;
+use crate::simulated::Host;
+use crate::storage::Storage;
+
+/// More than one walk of an index reads.
+const DEVICES: u32 = 5_000;
+const HOURS: u32 = 2;
+
+type Case = (&'static str, fn(&Host) -> bool);
+
+fn is_up(host: &Host, hour: u32) -> bool {
+    matches!(host.verdict(hour), Verdict::Proven { .. } | Verdict::Rented)
+}
+
+fn good_hours(host: &Host) -> usize {
+    (1..=HOURS).filter(|hour| is_up(host, *hour)).count()
+}
+
+fn state(host: &Host) -> DeviceState {
+    match host {
+        _ if host.is_rented() => DeviceState::Rented,
+        _ if host.stakes[0].1 < host.required_stake => DeviceState::Understaked,
+        _ if !host.is_listed() => DeviceState::Unlisted,
+        _ if !is_up(host, HOURS) => DeviceState::Unproven,
+        _ => DeviceState::Available,
+    }
+}
+
+async fn check_offers(index: &Index, available: &[&Host]) {
+    let cases: [Case; 7] = [
+        ("min_link=ultra&min_processors=8", |host| {
+            host.place.link == LinkTier::Ultra && host.processors >= 8
+        }),
+        ("min_processors=3&max_processors=3", |_| false),
+        ("class=t4&min_reliability=51", |host| host.hardware.class == "t4" && good_hours(host) == 2),
+        ("country=DE&kind=gpu", |host| host.place.country == *b"DE" && host.hardware.card.is_some()),
+        ("min_memory_mib=40000", |host| host.hardware.terms.memory_mib >= 40_000),
+        ("min_price=0.6&max_price=0.75", |host| (600_000..=750_000).contains(&host.price)),
+        ("country=IN&min_price=0.3", |host| host.place.country == *b"IN" && host.price >= 300_000),
+    ];
+    let found = async |query: String| index.all::<Offer>(&format!("/v1/offers?limit=70&{query}")).await;
+    let addresses = |offers: &[Offer]| Vec::from_iter(offers.iter().map(|offer| offer.device));
+    for (query, passes) in cases {
+        let mut hosts = Vec::from_iter(available.iter().filter(|host| passes(host)));
+        let expected =
+            |hosts: &[&&Host]| Vec::from_iter(hosts.iter().map(|host| index.fleet.device(host.number)));
+        hosts.sort_by_key(|host| (host.price, host.number));
+        assert_eq!(addresses(&found(query.into()).await), expected(&hosts), "{query}");
+
+        let near = found(format!("{query}&near=fr")).await;
+        assert!(near.is_sorted_by_key(|offer| (offer.distance_km, &offer.country, offer.price)), "{query}");
+        let mut near = Vec::from_iter(near.iter().map(|offer| (offer.price, offer.device)));
+        near.sort();
+        assert_eq!(Vec::from_iter(near.into_iter().map(|(_, device)| device)), expected(&hosts), "{query}");
+
+        hosts.sort_by_key(|host| std::cmp::Reverse(good_hours(host)));
+        assert_eq!(addresses(&found(format!("{query}&sort=reliability")).await), expected(&hosts), "{query}");
+    }
+    let empty = index.pages::<Offer>("/v1/offers?min_processors=3&max_processors=3").await;
+    assert_eq!(empty.len(), 2, "a walk stops at its budget");
+    let nearest = found("class=cpu&near=DE".into()).await;
+    let distance =
+        |country| nearest.iter().find(|offer| offer.country == country).unwrap().distance_km.unwrap();
+    assert_eq!(distance("DE"), 0);
+    assert!((700..1_100).contains(&distance("FR")) && (7_000..8_500).contains(&distance("US")));
+}
+
+async fn check_devices(index: &Index, hosts: &[Host]) {
+    let cases: [Case; 5] = [
+        ("state=understaked", |host| state(host) == DeviceState::Understaked),
+        ("state=unproven&kind=gpu", |host| {
+            state(host) == DeviceState::Unproven && host.hardware.card.is_some()
+        }),
+        ("class=t4&country=US", |host| host.hardware.class == "t4" && host.place.country == *b"US"),
+        ("min_link=ultra&min_reliability=100", |host| {
+            host.place.link == LinkTier::Ultra && good_hours(host) == 2
+        }),
+        ("state=paused", |_| false),
+    ];
+    for (query, passes) in cases {
+        let found = index.all::<Device>(&format!("/v1/devices?limit=70&{query}")).await;
+        assert!(found.is_sorted_by(|a, b| a.registered_at >= b.registered_at), "{query}");
+        let mut found = Vec::from_iter(found.into_iter().map(|device| device.name));
+        let mut expected = Vec::from_iter(
+            hosts.iter().filter(|host| passes(host)).map(|host| format!("simulated-{}", host.number)),
+        );
+        found.sort();
+        expected.sort();
+        assert_eq!(found, expected, "{query}");
+    }
+}
+
+async fn check_market(index: &Index, hosts: &[Host]) {
+    for query in ["by=class", "by=country", "by=country&class=t4", "country=IN"] {
+        let segments = index.all::<Segment>(&format!("/v1/market?limit=30&{query}")).await;
+        assert!(segments.len() > 30, "{query}");
+        for segment in segments {
+            let within = Vec::from_iter(hosts.iter().filter(|host| {
+                segment.class.as_ref().is_none_or(|class| *class == host.hardware.class)
+                    && segment.country.as_ref().is_none_or(|country| country.as_bytes() == host.place.country)
+                    && (segment.kind == "gpu") == host.hardware.card.is_some()
+            }));
+            let being = |wanted| within.iter().filter(move |host| state(host) == wanted);
+            let offers = || being(DeviceState::Available);
+            let processors: u64 = offers().map(|host| u64::from(host.processors)).sum();
+            let asked: u64 = offers().map(|host| host.price * u64::from(host.processors)).sum();
+            let dollars = |price: Option<u64>| price.map(|price| decimal::format(price, 6));
+            assert_eq!(segment.devices.unproven, being(DeviceState::Unproven).count() as u64, "{segment:?}");
+            assert_eq!(segment.processors.available, processors, "{segment:?}");
+            assert_eq!(segment.lowest_price, dollars(offers().map(|host| host.price).min()), "{segment:?}");
+            assert_eq!(segment.mean_price, dollars(asked.checked_div(processors)), "{segment:?}");
+        }
+    }
+}
+
+async fn searches_and_the_census_agree_with_a_scan_of_the_fleet(storage: Storage) {
+    let mut index = Index::start(storage, DEVICES, Retention::DEFAULT).await;
+    for hour in 1..=HOURS {
+        index.post(hour).await;
+        index.catch_up().await;
+    }
+    let hosts = Vec::from_iter((0..DEVICES).map(|number| index.fleet.host(number)));
+    let available = Vec::from_iter(hosts.iter().filter(|host| state(host) == DeviceState::Available));
+    check_offers(&index, &available).await;
+    check_devices(&index, &hosts).await;
+    check_market(&index, &hosts).await;
+
+    let totals: NetworkTotals = index.get("/v1/network/totals").await;
+    assert_eq!((totals.devices.available, totals.devices.rented), (available.len() as u64, 250));
+    assert_eq!((&*totals.activity.device_hours, totals.activity.inferences), ("41.6666", 1_250));
+    for query in ["near=ZZ", "sort=name", "min_link=fast", "min_reliability=101", "cursor=1.2.3"] {
+        let refused = index.replica.api.get::<()>(&format!("/v1/offers?{query}"), &()).await.unwrap_err();
+        assert!(refused.to_string().contains(query.split('=').next().unwrap()), "{refused}");
+    }
+}
+
+on_both_engines!(searches_and_the_census_agree_with_a_scan_of_the_fleet);
