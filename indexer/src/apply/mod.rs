@@ -26,6 +26,7 @@ use log::Log;
 pub use seed::{Seed, seed};
 use tables::{ClaimantRow, ClusterRow, DeviceRow, LeaseRow};
 use totals::Totals;
+pub(crate) use totals::burned;
 
 use crate::database::{Connection, Raw};
 

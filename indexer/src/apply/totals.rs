@@ -42,7 +42,7 @@ impl Totals {
     }
 }
 
-fn burned(event: &Event) -> u64 {
+pub(crate) fn burned(event: &Event) -> u64 {
     match event {
         Event::DeviceClosed(event) => event.burned,
         Event::SlashExecuted(event) => event.burned,

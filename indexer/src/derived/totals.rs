@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use borsh::{BorshDeserialize, BorshSerialize};
 use ionet_client::Pubkey;
 use ionet_client::economics::Checked;
-use ionet_client::events::{ClusterAction, Event, LeaseAction, LotAction, StakeAction};
-use ionet_client::market::state::{Lease, LeaseTerms, LotKind};
+use ionet_client::events::{Event, LeaseAction, StakeAction};
+use ionet_client::market::state::{Lease, LeaseTerms};
 use sqlx::{AssertSqlSafe, query, query_as, query_scalar};
 
+use crate::apply::burned;
 use crate::database::{Connection, Packed, Raw, Rows, Table, Total};
 use crate::ingest::Origin;
 use crate::view::Chain;
@@ -71,17 +72,13 @@ impl Totals {
         match event {
             Event::DeviceRegistered(_) => self.devices = self.devices.plus(1)?,
             Event::DeviceRetired(_) => self.devices = self.devices.minus(1)?,
-            Event::DeviceClosed(event) => self.burned = self.burned.plus(event.burned)?,
             Event::StakeChanged(event) => match event.action {
                 StakeAction::Added => self.staked = self.staked.plus(event.amount)?,
                 StakeAction::Withdrawn => self.staked = self.staked.minus(event.amount)?,
                 StakeAction::Opened | StakeAction::Removed => {}
             },
             Event::PoolFunded(event) => self.staked = self.staked.plus(event.amount)?,
-            Event::SlashExecuted(event) => {
-                (self.staked, self.burned) =
-                    (self.staked.minus(event.burned)?, self.burned.plus(event.burned)?);
-            }
+            Event::SlashExecuted(event) => self.staked = self.staked.minus(event.burned)?,
             Event::RootPosted(root) => {
                 (self.epochs, self.emitted, self.last_root) =
                     (self.epochs.plus(1)?, root.awarded, root.amount);
@@ -95,21 +92,12 @@ impl Totals {
                     (self.clusters.plus(1)?, self.active_clusters.plus(1)?);
                 active.insert(account);
             }
-            Event::ClusterChanged(event) => {
-                if event.status.end.is_some() && active.remove(&account) {
-                    self.active_clusters = self.active_clusters.minus(1)?;
-                }
-                if event.action == ClusterAction::Burned {
-                    self.burned = self.burned.plus(event.amount)?;
-                }
-            }
-            Event::LotChanged(event) => {
-                if let (LotKind::Fees, LotAction::Sold { io, .. }) = (event.kind, event.action) {
-                    self.burned = self.burned.plus(io)?;
-                }
+            Event::ClusterChanged(event) if event.status.end.is_some() => {
+                self.active_clusters = self.active_clusters.minus(active.remove(&account).into())?;
             }
             _ => {}
         }
+        self.burned = self.burned.plus(burned(event))?;
         if let Some((seconds, inferences)) = billed(event) {
             let terms = leases.get(&account).with_context(|| format!("lease {account} is not indexed"))?;
             self.device_seconds = self.device_seconds.plus(seconds)?;
