@@ -9,6 +9,7 @@ use ionet_indexer::replies::{Device, DeviceState, NetworkTotals, Segment};
 
 use crate::fleet::Index;
 use crate::simulated::Host;
+use crate::simulated::requests::{Indexed, REQUESTS, ask, fill};
 use crate::storage::Storage;
 
 /// More than one walk of an index reads.
@@ -140,6 +141,22 @@ async fn searches_and_the_census_agree_with_a_scan_of_the_fleet(storage: Storage
     for query in ["near=ZZ", "sort=name", "min_link=fast", "min_reliability=101", "cursor=1.2.3"] {
         let refused = index.replica.api.get::<()>(&format!("/v1/offers?{query}"), &()).await.unwrap_err();
         assert!(refused.to_string().contains(query.split('=').next().unwrap()), "{refused}");
+    }
+}
+
+/// So that a new route, or a fleet that the API cannot describe, shows before a long run does.
+#[tokio::test]
+async fn the_benchmark_has_requests_for_every_route_and_they_are_answered() {
+    let mut index = Index::start(Storage::sqlite(), 5_100, Retention::DEFAULT).await;
+    let file_hash = hex::encode(index.post(1).await.0.file_hash);
+    index.catch_up().await;
+    let indexed = Indexed { events: index.ledger.events, hour: 1, file_hash };
+    for (turn, route) in (0..).zip(ionet_indexer::openapi()["paths"].as_object().unwrap().keys()) {
+        let (_, forms) = REQUESTS.iter().find(|(known, _)| known == route).expect(route);
+        // That one needs a chain.
+        for form in forms.iter().filter(|_| route != "/v1/reconciliation") {
+            ask(&index.replica.api, route, &fill(route, form, index.fleet, &indexed, turn)).await.unwrap();
+        }
     }
 }
 

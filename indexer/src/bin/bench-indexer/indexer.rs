@@ -15,19 +15,19 @@ use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use crate::simulated::requests::Indexed;
 use crate::simulated::{Fleet, Ledger, Oracle, offline_client};
 
 /// Hours with only the pioneers, so that histories fill their pages.
-pub const EARLY_HOURS: u32 = 210;
+const EARLY_HOURS: u32 = 210;
 /// Hours with the whole fleet. The last stays pending.
-pub const WHOLE_HOURS: u32 = 3;
+const WHOLE_HOURS: u32 = 3;
 
 /// Times are in seconds, and are those of an ordinary hour.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub url: String,
-    pub events: u32,
-    pub file_hash: String,
+    pub indexed: Indexed,
     pub file_bytes: u64,
     /// Each whole hour's load, and the bare `COPY` of its rows.
     pub loads: Vec<[f64; 2]>,
@@ -102,7 +102,7 @@ async fn index(database: &Database, admin: &mut PgConnection, fleet: Fleet) -> R
         raw_sql("CHECKPOINT").execute(&mut *admin).await?;
         let load = timed(database, &mut stall, archivist.fetch_next(Instant::now())).await?;
         report.loads.push([load, bare_copy(admin, hour).await?]);
-        (report.file_hash, report.file_bytes) =
+        (report.indexed.file_hash, report.file_bytes) =
             (hex::encode(root.file_hash), oracle.path(&root).metadata()?.len());
         std::fs::remove_file(oracle.path(&root))?;
         if hour < EARLY_HOURS + WHOLE_HOURS {
@@ -128,7 +128,7 @@ async fn index(database: &Database, admin: &mut PgConnection, fleet: Fleet) -> R
         let size: i64 = size.bind(table).fetch_one(&mut *admin).await?;
         *bytes = size.try_into()?;
     }
-    report.events = ledger.events;
+    (report.indexed.events, report.indexed.hour) = (ledger.events, EARLY_HOURS + WHOLE_HOURS - 1);
     Ok(report)
 }
 

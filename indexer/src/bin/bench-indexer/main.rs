@@ -3,7 +3,6 @@
 mod indexer;
 mod ingest;
 mod recording;
-mod requests;
 mod routes;
 mod simulated;
 
@@ -119,7 +118,7 @@ async fn main() -> Result<()> {
     let events_per_second = row("Ingest, events a second", &|size| ingests[size].events_per_second());
     let ingest_vs_insert = row("Ingest against bare inserts", &|size| ingests[size].vs_insert());
     row("Deriving from all events, events a second", &|size| {
-        f64::from(report(size).events) / report(size).first_derivation
+        f64::from(report(size).indexed.events) / report(size).first_derivation
     });
     row("Epoch file, MiB", &|size| report(size).file_bytes as f64 / MIB);
     row("Loading it, s", &|size| median(size, |[load, _]| load));

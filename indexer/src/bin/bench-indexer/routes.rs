@@ -3,20 +3,15 @@
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use ionet_client::ClientError;
 use ionet_client::api::Api;
 
 use crate::indexer::Report;
-use crate::requests::{REQUESTS, fill};
 use crate::simulated::Fleet;
+use crate::simulated::requests::{REQUESTS, ask, fill};
 
 /// A route's figure is the median of the rounds' 99th percentiles.
 const ROUNDS: u32 = 5;
 const REQUESTS_PER_ROUND: u32 = 100;
-/// Their replies are endless, or as long as the fleet is large, so they are timed to their first bytes.
-const STREAMS: [&str; 2] = ["/v1/events/stream", "/v1/epoch-files/{hash}"];
-/// Some devices are not attested, and some wallets have earned nothing.
-const MAY_BE_ABSENT: [&str; 2] = ["/proof", "/attestation"];
 
 /// In milliseconds, for the small fleet and the large.
 pub struct Latency {
@@ -54,8 +49,10 @@ pub async fn measure(fleets: [(Fleet, &Report); 2]) -> Result<Vec<Latency>> {
                 let (mut times, first) = ([0.0; 2], at / forms.len() % 2);
                 turn += 1;
                 for size in [first, 1 - first] {
-                    let path = fill(route, form, fleets[size].0, fleets[size].1, turn);
-                    times[size] = ask(&apis[size], route, &path).await.with_context(|| path.clone())?;
+                    let path = fill(route, form, fleets[size].0, &fleets[size].1.indexed, turn);
+                    let started = Instant::now();
+                    ask(&apis[size], route, &path).await?;
+                    times[size] = started.elapsed().as_secs_f64() * 1e3;
                 }
                 samples.extend((round > 0).then_some((round, *form, times)));
             }
@@ -75,15 +72,4 @@ pub async fn measure(fleets: [(Fleet, &Report); 2]) -> Result<Vec<Latency>> {
         }
     };
     Ok(REQUESTS.iter().zip(samples).map(latency).collect())
-}
-
-async fn ask(api: &Api, route: &str, path: &str) -> Result<f64> {
-    let (started, mut body) = (Instant::now(), Vec::new());
-    match api.download(path).await {
-        Ok(mut reply) => while reply.more(&mut body).await? && !STREAMS.contains(&route) {},
-        Err(ClientError::Api { status: 404, .. }) if MAY_BE_ABSENT.iter().any(|end| route.ends_with(end)) => {
-        }
-        Err(error) => return Err(error.into()),
-    }
-    Ok(started.elapsed().as_secs_f64() * 1e3)
 }

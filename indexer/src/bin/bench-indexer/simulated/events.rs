@@ -16,7 +16,7 @@ use super::{Fleet, Host, LAUNCH, address, offline_client, time};
 
 const EVENTS_PER_BATCH: usize = 8_000;
 /// The rented devices below this number share one cluster.
-const BIG_CLUSTER: u32 = 5_000;
+pub const BIG_CLUSTER: u32 = 5_000;
 
 macro_rules! emit {
     ($ledger:ident, $name:ident { $($fields:tt)* }) => {{
@@ -147,7 +147,8 @@ impl Ledger {
                 due_at: 0,
             }
         );
-        self.open_cluster(0, (BIG_CLUSTER / 20) as u16);
+        let hosts = (0..BIG_CLUSTER.min(self.fleet.devices)).map(|number| self.fleet.host(number));
+        self.open_cluster(0, &Vec::from_iter(hosts.filter(Host::is_rented).map(|host| host.hourly())));
     }
 
     fn register(&mut self, host: &Host) -> Result<()> {
@@ -197,7 +198,8 @@ impl Ledger {
         Ok(())
     }
 
-    fn open_cluster(&mut self, number: u32, nodes: u16) {
+    fn open_cluster(&mut self, number: u32, prices: &[u64]) {
+        let nodes = prices.len() as u16;
         // One wallet rents a fifth of them.
         let (renter, deposited) = (self.fleet.wallet(if number % 100 == 7 { 1 } else { number }), 1 << 50);
         let Params { start_window, .. } = Params::default();
@@ -217,6 +219,7 @@ impl Ledger {
                     quote: Quote { mantissa: 1, places: 0, decimals: 8 },
                     started_at: self.now,
                     active: nodes,
+                    hourly: prices.iter().sum(),
                     open_leases: nodes.into(),
                     ..ClusterStatus::default()
                 },
@@ -229,11 +232,11 @@ impl Ledger {
         let (number, device) = (host.number, self.fleet.device(host.number));
         let cluster = if number < BIG_CLUSTER { 0 } else { number };
         if cluster > 0 {
-            self.open_cluster(cluster, 1);
+            self.open_cluster(cluster, &[host.hourly()]);
         }
         let (lease, cluster, seconds, budget) =
             (address("lease", number), address("cluster", cluster), 1_000 * HOUR, 1 << 40);
-        let hourly = host.price * u64::from(host.processors);
+        let hourly = host.hourly();
         let terms = LeaseTerms {
             hourly,
             processors: host.processors,

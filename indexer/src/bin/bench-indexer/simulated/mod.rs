@@ -3,6 +3,7 @@
 
 mod events;
 mod files;
+pub mod requests;
 
 pub use events::Ledger;
 pub use files::Oracle;
@@ -115,6 +116,10 @@ impl Fleet {
 }
 
 impl Host {
+    pub fn hourly(&self) -> u64 {
+        self.price * u64::from(self.processors)
+    }
+
     pub fn is_listed(&self) -> bool {
         self.number % 25 != 13
     }

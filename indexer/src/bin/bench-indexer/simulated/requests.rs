@@ -1,7 +1,26 @@
 //! What each route is asked: ordinary requests, full pages, rare filters and deep cursors.
 
-use crate::indexer::{EARLY_HOURS, Report, WHOLE_HOURS};
-use crate::simulated::{Fleet, Ledger, PIONEERS, address, draw, time};
+use anyhow::Result;
+use ionet_client::ClientError;
+use ionet_client::api::Api;
+use serde::{Deserialize, Serialize};
+
+use super::events::BIG_CLUSTER;
+use super::{Fleet, Ledger, PIONEERS, address, draw, time};
+
+/// Their replies are endless, or as long as the fleet is large, so only their first bytes are read.
+const STREAMS: [&str; 2] = ["/v1/events/stream", "/v1/epoch-files/{hash}"];
+/// Some devices are not attested, and some wallets have earned nothing.
+const MAY_BE_ABSENT: [&str; 2] = ["/proof", "/attestation"];
+
+/// What requests can name, beyond the fleet.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Indexed {
+    pub events: u32,
+    /// A matured hour with the whole fleet.
+    pub hour: u32,
+    pub file_hash: String,
+}
 
 /// Each route, and the forms of its requests, which [`fill`] completes.
 pub const REQUESTS: &[(&str, &[&str])] = &[
@@ -125,12 +144,12 @@ pub const REQUESTS: &[(&str, &[&str])] = &[
     ("/openapi.json", &["/openapi.json"]),
 ];
 
-/// A request's path, with addresses drawn by `turn`, so that no cache is tested twice.
-pub fn fill(route: &str, form: &str, fleet: Fleet, report: &Report, turn: u32) -> String {
+/// A request's path, with addresses drawn by `turn`, so that each finds other rows.
+pub fn fill(route: &str, form: &str, fleet: Fleet, indexed: &Indexed, turn: u32) -> String {
     let any = draw(0, turn, fleet.devices);
     // Past the large cluster's devices.
-    let rented = (fleet.devices / 2 + any / 2) / 20 * 20 + 7;
-    let event = draw(0, turn, report.events);
+    let rented = (BIG_CLUSTER + any % (fleet.devices - BIG_CLUSTER)) / 20 * 20 + 7;
+    let event = draw(0, turn, indexed.events);
     let words = [
         ("DEVICE", fleet.device(any).to_string()),
         ("PIONEER", fleet.device(any % PIONEERS * (fleet.devices / PIONEERS)).to_string()),
@@ -145,8 +164,8 @@ pub fn fill(route: &str, form: &str, fleet: Fleet, report: &Report, turn: u32) -
         ("SIGNATURE", Ledger::signature(event).to_string()),
         ("EVENT", event.to_string()),
         ("EARLY", time(1, 600).to_string()),
-        ("HOUR", (EARLY_HOURS + WHOLE_HOURS - 1).to_string()),
-        ("HASH", report.file_hash.clone()),
+        ("HOUR", indexed.hour.to_string()),
+        ("HASH", indexed.file_hash.clone()),
     ];
     let mut path = if form.starts_with('?') { route.to_owned() } else { String::new() };
     for piece in form.split_inclusive(['/', '?', '&', '=', '.']) {
@@ -155,4 +174,15 @@ pub fn fill(route: &str, form: &str, fleet: Fleet, report: &Report, turn: u32) -
         path += &piece[word.len()..];
     }
     path
+}
+
+pub async fn ask(api: &Api, route: &str, path: &str) -> Result<()> {
+    let mut body = Vec::new();
+    match api.download(path).await {
+        Ok(mut reply) => while reply.more(&mut body).await? && !STREAMS.contains(&route) {},
+        Err(ClientError::Api { status: 404, .. }) if MAY_BE_ABSENT.iter().any(|end| route.ends_with(end)) => {
+        }
+        Err(error) => return Err(anyhow::Error::new(error).context(path.to_owned())),
+    }
+    Ok(())
 }
