@@ -45,7 +45,7 @@ impl Story {
                 self.last_file = Some(world.pass_hour(&self.verdicts(PROVEN), self.last_file.as_ref()).await);
                 world.claim(self.last_hour()).await;
             }
-            3 => drop(world.rent(&hosts[0], usdc, Some(Receipts { root: [3; 32], count: 12 })).await),
+            3 => _ = world.rent(&hosts[0], usdc, Some(Receipts { root: [3; 32], count: 12 })).await,
             4 => {
                 world.clear_desk().await;
                 let lease = world.book(&hosts[3], client.io_mint).await;
@@ -67,8 +67,8 @@ impl Story {
                 world.sync().await;
                 world.send(&[client.root_veto(authority, sha256(&vetoed.encode()))], &[]).await;
             }
-            7 => drop(world.rent(&hosts[1], client.io_mint, None).await),
-            8 => drop(world.rent(&hosts[0], usdc, None).await),
+            7 => _ = world.rent(&hosts[1], client.io_mint, None).await,
+            8 => _ = world.rent(&hosts[0], usdc, None).await,
             _ => {
                 world.clear_desk().await;
                 world.send(&[client.device_retire(owner, hosts[2].address)], &[]).await;
