@@ -34,6 +34,9 @@ fn bad_figures_are_refused_by_name() {
         ("quote --price 1 --hours 0", "--hours"),
         ("quote --price 18000000000000 --gpus 4000000000 --hours 1", "too large"),
         ("offers prise<3", "`prise` is not a filter"),
+        ("indexer --rpc http://127.0.0.1:0 --rpc node/KEY", "RPC endpoint 2 is not an http"),
+        ("indexer --rpc http://127.0.0.1:0 --rpc-rate 1 --rpc-rate 2", "once for each --rpc"),
+        ("indexer --rpc-ws http://127.0.0.1:0", "--rpc-ws number 1 is not a ws"),
     ] {
         let output = user.command(arguments).output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);

@@ -53,10 +53,15 @@ impl Chaos {
             format!("{} {}", call.method, call.params[0])
         };
         let earlier = self.earlier.lock().unwrap().get(&question).cloned().filter(|_| !is_listing);
-        let fault = Self::FAULTS[self.dice.random_range(0..Self::FAULTS.len())];
+        let is_newest = is_listing && call.params[1]["before"].is_null();
+        // Few stale listings hide anything unread, so they come more often than their share.
+        let (fault, percent) = match Self::FAULTS[self.dice.random_range(0..Self::FAULTS.len())] {
+            _ if is_newest && *owed == 0 && self.dice.random() => ("stale listing", 100),
+            fault => (fault, SPOILED_PERCENT),
+        };
         let amount = self.dice.random_range(0..60_u8);
         let action = match fault {
-            _ if self.dice.random_range(0..100) >= SPOILED_PERCENT => None,
+            _ if self.dice.random_range(0..100) >= percent => None,
             "drop" => Some(Action::Drop),
             "delay" => {
                 Some(Action::After(Box::pin(tokio::time::sleep(Duration::from_millis(amount.into()) * 3))))
@@ -70,7 +75,7 @@ impl Chaos {
             _ if !is_listing || *owed > 0 => None,
             _ => {
                 *owed = TRUTHS_AFTER_A_LIE;
-                let (is_newest, count) = (call.params[1]["before"].is_null(), usize::from(amount % 3));
+                let count = usize::from(amount % 3);
                 Some(Action::Edit(Box::new(move |page| {
                     let page = page.as_array_mut().unwrap();
                     if fault == "stale listing" && is_newest {

@@ -49,7 +49,7 @@ async fn tables(storage: &Storage) -> Tables {
 }
 
 fn assert_same(found: &Tables, clean: &Tables) {
-    assert_eq!(Vec::from_iter(found.keys()), Vec::from_iter(clean.keys()));
+    assert_eq!(Vec::from_iter(found.keys()), Vec::from_iter(clean.keys()), "the catalogues differ");
     let differing: Vec<_> = clean.keys().filter(|name| found[*name] != clean[*name]).collect();
     if let Some(&name) = differing.first() {
         let only =
