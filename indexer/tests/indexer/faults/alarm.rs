@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anchor_lang::{AccountDeserialize, AccountSerialize, Discriminator};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::{StreamExt, stream};
 use ionet_client::api::Reconciliation;
 use ionet_client::market::state::{Cluster, Lease, Listing, Lot, PaymentToken};
@@ -11,6 +12,7 @@ use ionet_client::rewards::state::Claimant;
 use ionet_client::staking::state::{Device, Governance, HardwareClass, Position};
 use ionet_client::{Pubkey, Signer, sha256};
 use ionet_indexer::{Config, Role, Watching};
+use serde_json::json;
 use sqlx::query_scalar;
 
 use super::proxy::Action;
@@ -120,13 +122,27 @@ async fn a_large_network_is_read_in_parts_and_its_requests_get_the_stored_result
         let claimant = Claimant { version: 1, wallet, destination, payee, sequence: 1, claimed: 0, reserved };
         claimant.try_serialize(&mut data).unwrap();
         world.plant(client.claimant(&wallet), client.programs.rewards, &data).await;
+        let data = [BASE64_STANDARD.encode(data), "base64".into()];
+        let owner = client.programs.rewards.to_string();
+        let account =
+            json!({"lamports": 1, "data": data, "owner": owner, "executable": false, "rentEpoch": 0});
+        (wallet, json!({"pubkey": client.claimant(&wallet).to_string(), "account": account}))
     };
-    stream::iter(0..CLAIMANTS).for_each_concurrent(8, open).await;
+    let claimants: Vec<_> = stream::iter(0..CLAIMANTS).map(open).buffered(8).collect().await;
     prune(&world, &proxy).await;
     let small = client.all::<HardwareClass>().await.unwrap().len() as u64 + 7;
-    proxy.rule(|call| {
-        let is_whole_list = lists(call, Claimant::DISCRIMINATOR) && call.params[1]["filters"][1].is_null();
-        if is_whole_list { Action::Result("x".repeat(13 << 20).into()) } else { Action::Pass }
+    // The parts are served from here, since the local chain would scan every account for each.
+    proxy.rule(move |call| {
+        if !lists(call, Claimant::DISCRIMINATOR) {
+            return Action::Pass;
+        }
+        let (options, part) = (&call.params[1], &call.params[1]["filters"][1]["memcmp"]);
+        let Some(prefix) = part["bytes"].as_str() else { return Action::Result("x".repeat(13 << 20).into()) };
+        assert_eq!(part["offset"], 9, "a claimant's wallet follows its discriminator and version");
+        let prefix = bs58::decode(prefix).into_vec().unwrap();
+        let found = claimants.iter().filter(|(wallet, _)| wallet.as_ref().starts_with(&prefix));
+        let found: Vec<_> = found.map(|(_, listed)| listed).collect();
+        Action::Result(json!({"context": {"slot": options["minContextSlot"]}, "value": found}))
     });
     world.storage = storage;
     world.indexer = Running::start(&client_over(&world, &[&proxy]), &world.storage).await;
