@@ -15,6 +15,8 @@ use crate::database::Connection;
 
 /// The pending root's file, and one that has just matured.
 const NOT_ROLLED_UP: i64 = 2;
+/// Each is a partition, and PostgreSQL takes over 100 ms to plan a query of 200.
+const PARTS_PER_PAGE: usize = 50;
 
 /// A page of hours or days, newest first. One in which the address has no entry is left out.
 pub struct Stretch<T> {
@@ -39,6 +41,7 @@ async fn stretch<T: Entry>(
     mut parts: Vec<(u32, i64)>,
     most: usize,
 ) -> Result<Stretch<T>> {
+    let most = most.min(PARTS_PER_PAGE);
     let has_more = parts.len() > most;
     parts.truncate(most);
     let found = shelf.find(db, &Vec::from_iter(parts.iter().map(|(_, part)| (*part, key)))).await?;
