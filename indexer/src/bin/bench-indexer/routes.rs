@@ -13,6 +13,9 @@ use crate::simulated::requests::{REQUESTS, ask, fill};
 const ROUNDS: u32 = 5;
 const REQUESTS_PER_ROUND: u32 = 100;
 
+/// A request's round, its form, and its time at each size.
+type Sample = (u32, &'static str, [f64; 2]);
+
 /// In milliseconds, for the small fleet and the large.
 pub struct Latency {
     pub route: &'static str,
@@ -39,7 +42,6 @@ pub async fn measure(fleets: [(Fleet, &Report); 2]) -> Result<Vec<Latency>> {
         ensure!(REQUESTS.iter().any(|(known, _)| known == route), "the benchmark has no request for {route}");
     }
     let apis = fleets.map(|(_, report)| Api::new(&report.url));
-    // For each route, each request's round, form and two times.
     let (mut samples, mut turn) = (vec![Vec::new(); REQUESTS.len()], 0);
     // Round 0 opens connections and prepares statements, and does not count.
     for round in 0..=ROUNDS {
@@ -58,7 +60,7 @@ pub async fn measure(fleets: [(Fleet, &Report); 2]) -> Result<Vec<Latency>> {
             }
         }
     }
-    let latency = |(&(route, forms), samples): (&(_, &[&'static str]), Vec<(u32, &str, [f64; 2])>)| {
+    let latency = |(&(route, forms), samples): (&(_, &[&'static str]), Vec<Sample>)| {
         let p99 = |size: usize, round| {
             percentile(samples.iter().filter(|one| one.0 == round).map(|one| one.2[size]), 99)
         };
