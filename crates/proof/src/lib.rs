@@ -41,7 +41,7 @@ pub use class::{ClassParameters, InvalidParameters};
 #[cfg(feature = "provers")]
 pub use cpu::{CpuProcessor, CpuProver, InstructionSet, THREADS_PER_PROCESSOR};
 #[cfg(feature = "provers")]
-pub use cuda::{CudaProcessor, CudaProver, compile_kernels};
+pub use cuda::{CudaProcessor, CudaProver, Cut, compile_kernels};
 pub use encoding::{DecodeError, Versioned};
 #[cfg(feature = "provers")]
 pub use impostor::ImpostorProver;

@@ -9,7 +9,7 @@ use crate::work::ROW_BYTES;
 use crate::{ClassParameters, Hash, Phase};
 
 /// cuBLAS's int8 kernels take only some sizes, so the matrices get spare rows up to a multiple of this.
-const ROW_MULTIPLE: u32 = 16;
+pub(super) const ROW_MULTIPLE: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub(super) struct Layout {

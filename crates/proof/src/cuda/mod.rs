@@ -14,6 +14,7 @@ use cudarc::driver::{CudaContext, DriverError};
 pub use compile::compile_kernels;
 use layout::Layout;
 pub use processor::CudaProcessor;
+pub use product::Cut;
 
 use crate::{ClassParameters, FilledProcessor, Hash, Prover, ProverError};
 

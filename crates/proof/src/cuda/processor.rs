@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use cudarc::driver::{CudaSlice, CudaStream, CudaView};
 
 use super::kernels::{Kernels, Streams};
 use super::layout::Layout;
 use super::open_gpu;
-use super::product::Product;
+use super::product::{Cut, Product};
 use crate::chacha::FAST_ROUNDS;
 use crate::tree::{Leaf, NO_SIBLING};
 use crate::work::{FIRST_STREAM_OF_B, PAGE_BYTES, ROW_BYTES};
@@ -23,6 +24,8 @@ pub struct CudaProcessor {
     fill_key: Hash,
     kernels: Kernels,
     product: Product,
+    /// The fill chooses the fastest. Every cut gives the same values.
+    pub cut: Cut,
     /// The pages, with the matrices over the first of them while `holds_matrices`.
     arena: CudaSlice<u8>,
     holds_matrices: bool,
@@ -46,6 +49,7 @@ impl CudaProcessor {
             fill_key: *fill_key,
             kernels: Kernels::load(stream.clone())?,
             product: Product::new(stream.clone())?,
+            cut: Cut::WHOLE,
             arena: stream.alloc_zeros(layout.arena_bytes())?,
             holds_matrices: false,
             values: [values(Phase::Memory)?, values(Phase::Compute)?],
@@ -60,10 +64,23 @@ impl CudaProcessor {
             gpu.write_pages(first..pages.min(first + PAGES_PER_LAUNCH))?;
             gpu.stream.synchronize()?;
         }
+        gpu.cut = gpu.fastest_cut()?;
         // Memory last, which puts back the pages under the matrices.
         gpu.rehearse(Phase::Compute)?;
         gpu.rehearse(Phase::Memory)?;
         Ok(gpu)
+    }
+
+    /// The pages stand in for the matrices, being as random.
+    fn fastest_cut(&mut self) -> Result<Cut, ProverError> {
+        let mut trials = Vec::new();
+        // A cut's first run also loads its kernel.
+        for cut in Cut::ALL.repeat(2) {
+            let started = Instant::now();
+            self.repeat_product(cut)?;
+            trials.push((started.elapsed(), cut));
+        }
+        Ok(trials.into_iter().min().map_or(Cut::WHOLE, |(_, cut)| cut))
     }
 
     /// This also has CUDA load the phase's kernels before their time counts.
@@ -77,9 +94,9 @@ impl CudaProcessor {
     }
 
     /// Only the product of the last compute step, again: the yardstick for a whole step.
-    pub fn repeat_product(&mut self) -> Result<(), ProverError> {
+    pub fn repeat_product(&mut self, cut: Cut) -> Result<(), ProverError> {
         self.holds_matrices = true;
-        self.product.multiply(&mut self.arena, &self.layout)?;
+        self.product.multiply(&mut self.arena, &self.layout, cut)?;
         Ok(self.stream.synchronize()?)
     }
 
@@ -108,7 +125,7 @@ impl CudaProcessor {
             let rows = Streams { key: chain_value, first, bytes_each: ROW_BYTES, rounds: FAST_ROUNDS };
             self.kernels.write_streams(&mut self.arena.slice_mut(start..start + bytes), rows)?;
         }
-        self.product.multiply(&mut self.arena, &self.layout)?;
+        self.product.multiply(&mut self.arena, &self.layout, self.cut)?;
         if !self.layout.is_hashed_in_place(Phase::Compute) {
             let mut values = self.values[Phase::Compute as usize].as_view_mut();
             self.kernels.drop_padding(&mut values, &self.arena.slice(2 * bytes..), &self.layout)?;

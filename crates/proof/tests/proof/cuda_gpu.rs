@@ -33,6 +33,27 @@ fn roots_and_openings_are_the_reference_s() {
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
+fn every_cut_of_the_product_gives_the_same_root() {
+    // Fewer rows than blocks, a short last block, and even blocks.
+    for matrix_rows in [5, 67, 208, 256] {
+        let class = ClassParameters { matrix_rows, ..CLASS };
+        let mut gpu = CudaProcessor::fill(0, &class, &[9; 32], &|| false).unwrap();
+        let mut reference = ReferenceProver.fill(0, &class, &[9; 32], &|| false).unwrap();
+        // Each has its own matrices, so that a block that it left out cannot hold the last one's values.
+        for (cut, chain_value) in Cut::ALL.into_iter().zip((0..).map(|number| [number; 32])) {
+            gpu.cut = cut;
+            let root = reference.step(Phase::Compute, &chain_value).unwrap();
+            assert_eq!(
+                gpu.step(Phase::Compute, &chain_value).unwrap(),
+                root,
+                "{cut:?} of {matrix_rows} rows"
+            );
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
 fn a_window_that_changes_threads_gives_the_reference_s_transcript() {
     let worked = Worked::with(&CudaProver, challenge(CLASS, 1), STEPS);
     let evidence = std::thread::spawn(|| worked.open()).join().unwrap();

@@ -3,16 +3,16 @@
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use ionet_proof::{ClassParameters, CudaProcessor, CudaProver, FilledProcessor, Phase, ProverError};
+use ionet_proof::{ClassParameters, CudaProcessor, CudaProver, Cut, FilledProcessor, Phase, ProverError};
 
 use crate::report::Report;
 use crate::window;
 
-const RATIO: &str = "GPU step's speed over cuBLAS's (target >= 0.85)";
+const RATIO: &str = "GPU step's speed over cuBLAS's (target >= 0.9)";
 const CLASS: ClassParameters = ClassParameters::H100;
 const ROUNDS: usize = 5;
 /// Long enough for the card's clock to settle under its power limit, as it does in a phase.
-const ROUND: Duration = Duration::from_secs(1);
+const ROUND: Duration = Duration::from_secs(2);
 
 pub fn measure(report: &mut Report) -> Result<(), Box<dyn Error>> {
     match CudaProver::check(0, &CLASS) {
@@ -31,35 +31,55 @@ pub fn measure(report: &mut Report) -> Result<(), Box<dyn Error>> {
     let (fill, opening, rates) = (answered.fill, answered.opening, answered.rates()?);
     let meets_marks = rates.memory_bytes_per_second >= CLASS.mark(Phase::Memory)
         && rates.compute_ops_per_second >= CLASS.mark(Phase::Compute);
-    let (step, product) = time_step_and_product()?;
+    let Times { cut, step, product, whole_product } = time_step_and_products()?;
     let figures = [
         ("cuda_fill_s", "Fill, with start-up (s)", fill.as_secs_f64()),
         ("cuda_memory_gb_s", "Memory rate (GB/s)", rates.memory_bytes_per_second as f64 / 1e9),
         ("cuda_compute_tops", "Compute rate (TOPS)", rates.compute_ops_per_second as f64 / 1e12),
         ("cuda_opening_s", "Opening (s)", opening.as_secs_f64()),
         ("cuda_step_ms", "Compute step (ms)", step.as_secs_f64() * 1e3),
-        ("cublas_product_ms", "Bare product (ms)", product.as_secs_f64() * 1e3),
+        ("cublas_product_ms", "Bare product, at its best cut (ms)", product.as_secs_f64() * 1e3),
         ("cuda_vs_cublas", RATIO, product.div_duration_f64(step)),
+        (
+            "cuda_vs_one_cublas_call",
+            "The same, over one call for all of C",
+            whole_product.div_duration_f64(step),
+        ),
     ];
     report.literal("cuda_meets_marks", "Its H100-sized proof meets the marks", meets_marks);
+    report.literal("cuda_cut", "Blocks a side that it chose", cut.blocks_a_side());
     for (key, label, value) in figures {
         report.number(key, label, value);
     }
     Ok(())
 }
 
-/// The median of each over rounds that alternate, so that both meet the same heat and the same kind of data.
-fn time_step_and_product() -> Result<(Duration, Duration), ProverError> {
+struct Times {
+    cut: Cut,
+    step: Duration,
+    product: Duration,
+    whole_product: Duration,
+}
+
+/// The median of each over rounds that alternate, so that all meet the same heat and the same kind of data.
+fn time_step_and_products() -> Result<Times, ProverError> {
     let mut chain_value = [1; 32];
     let mut gpu = CudaProcessor::fill(0, &CLASS, &chain_value, &|| false)?;
-    let (mut steps, mut products) = (Vec::new(), Vec::new());
+    let (mut steps, mut products) = (Vec::new(), Cut::ALL.map(|_| Vec::new()));
     for _ in 0..ROUNDS {
         steps.push(mean_time(|| gpu.step(Phase::Compute, &chain_value).map(|root| chain_value = root))?);
-        products.push(mean_time(|| gpu.repeat_product())?);
+        for (cut, times) in Cut::ALL.into_iter().zip(&mut products) {
+            times.push(mean_time(|| gpu.repeat_product(cut))?);
+        }
     }
-    steps.sort();
-    products.sort();
-    Ok((steps[ROUNDS / 2], products[ROUNDS / 2]))
+    let products = products.map(median);
+    let (whole_product, product) = (products[0], products.into_iter().fold(Duration::MAX, Duration::min));
+    Ok(Times { cut: gpu.cut, step: median(steps), product, whole_product })
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
 }
 
 fn mean_time(mut run: impl FnMut() -> Result<(), ProverError>) -> Result<Duration, ProverError> {
