@@ -2,6 +2,7 @@
 //! [`audit`] does a co-signer's checks for anyone. `docs/reference/oracle.md` is the manual.
 
 pub mod audit;
+mod cranking;
 mod http;
 mod ledger;
 mod quorum;
@@ -16,10 +17,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use axum::serve::ListenerExt;
+use cranking::Cranking;
 pub use http::Listing;
 use ionet_client::staking::error::StakingError;
 use ionet_client::{Client, ClientError, Keypair, Pace, Pubkey, Signer};
-use ionet_cranks::{Cranks, Openings, Upkeep};
 use ionet_gateway::Hub;
 use ledger::SharedLedger;
 use quorum::{Agreed, Quorum};
@@ -177,10 +178,8 @@ impl Oracle {
         let [first, second, third] = [(); 3].map(|()| self.clone());
         tasks.spawn(async move { while window_pace.step("windows", windows.pass(&first.0)).await {} });
         tasks.spawn(async move { while quorum_pace.step("quorum", quorum.pass(&second.0)).await {} });
-        let (openings, mut has_divided) = (Openings::default(), false);
-        tasks.spawn(
-            async move { while cranks.step("cranks", third.crank(&openings, &mut has_divided)).await {} },
-        );
+        let mut cranking = Cranking::default();
+        tasks.spawn(async move { while cranks.step("cranks", cranking.pass(&third.0)).await {} });
         // The passes are frequent, and each asks whether there is news, so nothing needs waking.
         tokio::select! {
             never = self.0.ledger.news.listen(|| {}) => match never {},
@@ -189,30 +188,5 @@ impl Oracle {
                 Ok(())
             } => ended,
         }
-    }
-
-    async fn crank(&self, openings: &Openings, has_divided: &mut bool) -> Result<i64> {
-        let Shared { client, key, ledger, .. } = &*self.0;
-        let now = client.now().await?;
-        log(client.tend_rentals(key, openings, now).await?);
-        if !*has_divided {
-            let division = client.divide_stored_rent(key, openings).await?;
-            *has_divided = division.errors.is_empty();
-            log(division);
-        }
-        // Second, so that a fault in the ledger holds up nobody's rent.
-        ledger.catch_up().await?;
-        let unsettled = Vec::from_iter(ledger.read().unsettled().iter().copied());
-        log(client.tend_devices(&unsettled, key, openings, now).await?);
-        Ok(now)
-    }
-}
-
-fn log(upkeep: Upkeep) {
-    for done in upkeep.done {
-        tracing::info!("crank: {:?} for {} in {}", done.step, done.account, done.signature);
-    }
-    for error in upkeep.errors {
-        tracing::warn!("crank: {error}");
     }
 }

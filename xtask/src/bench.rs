@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
-use crate::cargo::build;
+use crate::cargo::{build, build_apart};
 use crate::{cluster, rental};
 
 const ONEDNN_VERSION: &str = "3.13.4";
@@ -27,13 +27,8 @@ pub enum Name {
     Rpc,
 }
 
-pub fn run(shell: &Shell, name: Name, devices: Option<u32>, release: bool, minutes: u64) -> Result<()> {
+pub fn run(shell: &Shell, name: Name, devices: Option<u32>, minutes: u64) -> Result<()> {
     ensure!(devices.is_none() || matches!(name, Name::Indexer), "only `indexer` takes --devices");
-    ensure!(
-        !release || matches!(name, Name::Rental | Name::Cluster | Name::Rpc),
-        "only `rental`, `cluster` and `rpc` take --release"
-    );
-    let profile = if release { "release" } else { "dev" };
     match name {
         Name::Indexer => {
             let _no_app = shell.push_env("IONET_SKIP_APP", "1");
@@ -45,16 +40,15 @@ pub fn run(shell: &Shell, name: Name, devices: Option<u32>, release: bool, minut
             Ok(shell.cmd(build(shell, "bench-fleet", true, None)?).quiet().run()?)
         }
         Name::Compute => Ok(shell.cmd(build(shell, "bench-compute", false, None)?).quiet().run()?),
-        Name::Rental => rental::run(build(shell, "ionet", release, None)?, profile),
+        Name::Rental => rental::run(build(shell, "ionet", true, None)?),
         Name::Rpc => {
-            let (ionet, story) =
-                (build(shell, "ionet", release, None)?, build(shell, "story", release, None)?);
-            let minutes = minutes.to_string();
+            let (ionet, story) = (build_apart(shell, "ionet", true)?, build_apart(shell, "story", true)?);
+            let (ionet, story, minutes) = (ionet.path(), story.path(), minutes.to_string());
             Ok(cmd!(shell, "{story} --ionet {ionet} bench --minutes {minutes}").quiet().run()?)
         }
         Name::Cluster => {
             cmd!(shell, ".ci/cluster-image").run()?;
-            cluster::run(build(shell, "ionet", release, None)?, profile)
+            cluster::run(build(shell, "ionet", true, None)?)
         }
         Name::Proof => {
             let onednn = install_onednn(shell)

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use xshell::{Shell, cmd};
+use xshell::{Shell, TempDir, cmd};
 
 /// Gives the binary's path.
 pub fn build(shell: &Shell, binary: &str, release: bool, features: Option<&str>) -> Result<PathBuf> {
@@ -15,4 +15,20 @@ pub fn build(shell: &Shell, binary: &str, release: bool, features: Option<&str>)
     inherited.fold(build, |build, name| build.env_remove(name)).run()?;
     let target = shell.var("CARGO_TARGET_DIR").unwrap_or_else(|_| "target".into());
     Ok(shell.current_dir().join(target).join(folder).join(binary))
+}
+
+/// A copy of a binary, which goes when this is dropped.
+pub struct Binary(TempDir, String);
+
+impl Binary {
+    pub fn path(&self) -> PathBuf {
+        self.0.path().join(&self.1)
+    }
+}
+
+/// For a run of an hour or so, whose binary must not change when someone builds meanwhile.
+pub fn build_apart(shell: &Shell, binary: &str, release: bool) -> Result<Binary> {
+    let copy = Binary(shell.create_temp_dir()?, binary.into());
+    shell.copy_file(build(shell, binary, release, None)?, copy.path())?;
+    Ok(copy)
 }

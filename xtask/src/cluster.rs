@@ -40,7 +40,7 @@ const BY_HAND: &str = r#"ray start --head --num-cpus=2 --node-ip-address=$HUB --
 for _ in 1 2; do ray start --address=$HUB:6379 --num-cpus=2 --node-ip-address=$HUB --object-store-memory=1000000000 >&2; done
 sleep 5; python primes.py $LIMIT"#;
 
-pub fn run(ionet: PathBuf, profile: &str) -> Result<()> {
+pub fn run(ionet: PathBuf) -> Result<()> {
     let lan = Lan::enter()?;
     eprintln!("The mesh...");
     let mut network = Network::start(ionet.clone(), Some((&lan, 2)))?;
@@ -65,7 +65,7 @@ pub fn run(ionet: PathBuf, profile: &str) -> Result<()> {
     }
 
     println!(
-        "The {profile} build, with the chain and every host on one machine of {} cores",
+        "The optimised build, with the chain and every host on one machine of {} cores",
         thread::available_parallelism()?
     );
     println!("Each round: ready {ready:.1?}, heal {heal:.1?}, job {inside:.1?}, job by hand {bare:.1?}");
@@ -78,7 +78,6 @@ pub fn run(ionet: PathBuf, profile: &str) -> Result<()> {
     println!("mesh_vs_direct          {mesh_vs_direct:.3}  {mesh:.0} and {direct:.0} MB/s");
     println!("relayed_mesh_vs_direct  {relay_vs_direct:.3}  {relay:.0} and {direct_beside_relay:.0} MB/s");
     let figures = json!({
-        "profile": profile,
         "ray_ready_seconds": ready,
         "heal_seconds": heal,
         "job_vs_bare_ray": job_vs_bare_ray,

@@ -42,9 +42,6 @@ enum Task {
         /// For `indexer`: the larger simulated fleet, in whole hundreds of thousands.
         #[arg(long)]
         devices: Option<u32>,
-        /// For `rental`, `cluster` and `rpc`: measure an optimised build, which takes far longer to make.
-        #[arg(long)]
-        release: bool,
         /// For `rpc`: how long to count calls. Under an hour, what happens once an hour is misjudged.
         #[arg(long, default_value_t = 60)]
         minutes: u64,
@@ -73,9 +70,7 @@ fn main() -> Result<()> {
             programs::run(&shell, check, skip_idl, own.map(std::path::absolute).transpose()?.as_deref())
         }
         Task::Dist(args) => dist::run(&shell, args),
-        Task::Bench { name, devices, release, minutes } => {
-            bench::run(&shell, name, devices, release, minutes)
-        }
+        Task::Bench { name, devices, minutes } => bench::run(&shell, name, devices, minutes),
         Task::Agave { alpenglow } => agave::run(&shell, alpenglow),
         Task::Layers => layers::run(&shell),
         Task::Plot => plot::run(&shell),

@@ -16,7 +16,7 @@ const STARTS: usize = 5;
 const TARGET_SECONDS: f64 = 5.0;
 const DEAD_HOST_TARGET_SECONDS: f64 = 10.0;
 
-pub fn run(ionet: PathBuf, profile: &str) -> Result<()> {
+pub fn run(ionet: PathBuf) -> Result<()> {
     eprintln!("Starting a local network and a container engine...");
     let mut network = Network::start(ionet, None)?;
     let starts = (0..STARTS).map(|_| seconds_to_running(&network)).collect::<Result<Vec<_>>>()?;
@@ -33,7 +33,7 @@ pub fn run(ionet: PathBuf, profile: &str) -> Result<()> {
     let (tunnel_vs_direct, relay_vs_direct) = (tunnel / direct, relay / direct_beside_relay);
 
     println!(
-        "The {profile} build, with chain, relay, worker and renter on one machine of {} cores",
+        "The optimised build, with chain, relay, worker and renter on one machine of {} cores",
         thread::available_parallelism()?
     );
     println!(
@@ -45,7 +45,6 @@ pub fn run(ionet: PathBuf, profile: &str) -> Result<()> {
     println!("tunnel_vs_direct    {tunnel_vs_direct:.3}  {tunnel:.0} and {direct:.0} MB/s");
     println!("relay_vs_direct     {relay_vs_direct:.3}  {relay:.0} and {direct_beside_relay:.0} MB/s");
     let figures = json!({
-        "profile": profile,
         "seconds_to_running": seconds,
         "slowest_seconds_to_running": slowest,
         "seconds_past_dead_host": past_dead_host,

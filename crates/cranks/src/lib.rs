@@ -22,6 +22,27 @@ pub use crate::upkeep::{Done, Step, Upkeep};
 /// A step waits about a second for its block, so this sets how many can be taken in an hour.
 const CONCURRENT_CLUSTERS: usize = 16;
 
+/// Every cluster with its leases, and the tokens that they pay in.
+#[derive(Default)]
+pub struct Rentals {
+    clusters: Vec<Keyed<Cluster>>,
+    leases: HashMap<Pubkey, Vec<Keyed<Lease>>>,
+    tokens: Vec<Keyed<PaymentToken>>,
+}
+
+impl Rentals {
+    pub async fn read(client: &Client) -> Result<Self> {
+        let mut rentals = Self { clusters: client.all().await?, ..Self::default() };
+        if !rentals.clusters.is_empty() {
+            for lease in client.all::<Lease>().await? {
+                rentals.leases.entry(lease.cluster).or_default().push(lease);
+            }
+            rentals.tokens = client.all().await?;
+        }
+        Ok(rentals)
+    }
+}
+
 pub trait Cranks {
     /// Takes every step that is due for one cluster.
     fn tend_cluster(&self, cluster: &Pubkey, payer: &Keypair) -> impl Future<Output = Result<Upkeep>> + Send;
@@ -38,10 +59,11 @@ pub trait Cranks {
     /// Takes every step that is due for any cluster.
     fn tend_rentals(
         &self,
+        rentals: &Rentals,
         payer: &Keypair,
         openings: &Openings,
         now: i64,
-    ) -> impl Future<Output = Result<Upkeep>> + Send;
+    ) -> impl Future<Output = Upkeep> + Send;
 
     /// Fixes whose each rent lot is that a version 1 program stored undivided. Once is enough.
     fn divide_stored_rent(
@@ -73,19 +95,17 @@ impl Cranks for Client {
         Crank::new(self, payer, Some(&Openings::default())).device(device, now).await
     }
 
-    async fn tend_rentals(&self, payer: &Keypair, openings: &Openings, now: i64) -> Result<Upkeep> {
-        let clusters = self.all::<Cluster>().await?;
-        if clusters.is_empty() {
-            return Ok(Upkeep::default());
-        }
-        let mut leases: HashMap<Pubkey, Vec<Keyed<Lease>>> = HashMap::new();
-        for lease in self.all::<Lease>().await? {
-            leases.entry(lease.cluster).or_default().push(lease);
-        }
-        let tokens = &self.all::<PaymentToken>().await?;
-        let mut clusters = stream::iter(clusters)
+    async fn tend_rentals(
+        &self,
+        rentals: &Rentals,
+        payer: &Keypair,
+        openings: &Openings,
+        now: i64,
+    ) -> Upkeep {
+        let Rentals { clusters, leases, tokens } = rentals;
+        let mut clusters = stream::iter(clusters.clone())
             .map(|cluster| {
-                let leases = leases.remove(&cluster.address).unwrap_or_default();
+                let leases = leases.get(&cluster.address).cloned().unwrap_or_default();
                 async move {
                     let listed = tokens.iter().find(|token| token.mint == cluster.mint);
                     let unlisted =
@@ -100,7 +120,7 @@ impl Cranks for Client {
         while let Some(outcome) = clusters.next().await {
             upkeep.absorb(outcome);
         }
-        Ok(upkeep)
+        upkeep
     }
 
     async fn divide_stored_rent(&self, payer: &Keypair, openings: &Openings) -> Result<Upkeep> {

@@ -10,13 +10,11 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use ionet_market::state::{Cluster, Lease, Lot, LotKind, PaymentToken};
 use ionet_staking::state::{Device, Position};
-use solana_rpc_client_api::config::RpcProgramAccountsConfig;
-use solana_rpc_client_api::filter::{Memcmp, RpcFilterType};
 use tokio::time::Instant;
 
 use super::accounts::kind;
 use super::endpoints::lock;
-use super::{Client, Stored, history};
+use super::{Client, Selection, Stored, history};
 use crate::api::Api;
 use crate::{ClientError, Keyed, Pubkey, Result};
 
@@ -150,21 +148,11 @@ impl Client {
     }
 
     async fn list_by_node<T: Stored>(&self, filter: Option<Filter>) -> Result<Vec<Keyed<T>>> {
-        let filters = patterns::<T>(&filter)
-            .map(|(at, bytes)| RpcFilterType::Memcmp(Memcmp::new_base58_encoded(at, bytes)));
-        let config = RpcProgramAccountsConfig {
-            filters: Some(filters.collect()),
-            account_config: self.account_config(),
-            ..Default::default()
-        };
-        let mut found = self.checked(
-            self.rpc.get_program_ui_accounts_with_config(&T::program(&self.programs), config).await,
-        )?;
+        let patterns = patterns::<T>(&filter).map(|(at, bytes)| (at, bytes.to_vec())).collect();
+        let selection = Selection { program: T::program(&self.programs), patterns, part: None };
+        let mut found = self.selected(&selection, None).await?;
         found.sort_unstable_by_key(|(address, _)| *address);
-        found
-            .into_iter()
-            .filter_map(|(address, account)| Some(self.keyed(address, &account.to_account()?)))
-            .collect()
+        found.iter().map(|(address, account)| self.keyed(*address, account)).collect()
     }
 
     /// It gives None if no indexer can name such accounts.

@@ -101,23 +101,34 @@ impl Client {
 
     /// The addresses and data of the selected accounts, from a node that has reached `least_slot`.
     pub async fn select(&self, selection: &Selection, least_slot: u64) -> Result<Vec<(Pubkey, Vec<u8>)>> {
+        let found = self.selected(selection, Some(least_slot)).await?;
+        Ok(found.into_iter().map(|(address, account)| (address, account.data)).collect())
+    }
+
+    pub(super) async fn selected(
+        &self,
+        selection: &Selection,
+        least_slot: Option<u64>,
+    ) -> Result<Vec<(Pubkey, Account)>> {
         let Selection { program, patterns, part } = selection;
         let filters =
             patterns.iter().map(|(at, bytes)| RpcFilterType::Memcmp(Memcmp::new_base58_encoded(*at, bytes)));
         let config = RpcProgramAccountsConfig {
             filters: Some(filters.collect()),
             account_config: RpcAccountInfoConfig {
-                min_context_slot: Some(least_slot),
+                min_context_slot: least_slot,
                 data_slice: part
                     .clone()
                     .map(|part| UiDataSliceConfig { offset: part.start, length: part.len() }),
                 ..self.account_config()
             },
-            with_context: Some(true),
+            with_context: least_slot.map(|_| true),
             ..Default::default()
         };
         let found = self.checked(self.rpc.get_program_ui_accounts_with_config(program, config).await)?;
-        let data = found.into_iter().map(|(address, account)| Some((address, account.data.decode()?)));
-        data.collect::<Option<_>>().ok_or_else(|| ClientError::Rpc("an account's data is malformed".into()))
+        let accounts = found.into_iter().map(|(address, account)| Some((address, account.to_account()?)));
+        accounts
+            .collect::<Option<_>>()
+            .ok_or_else(|| ClientError::Rpc("an account's data is malformed".into()))
     }
 }
