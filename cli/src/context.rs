@@ -72,6 +72,22 @@ impl Context {
         self.globals.home.clone().unwrap_or_else(|| user_home().join(".ionet"))
     }
 
+    /// The variables with which another `ionet`, started from any folder, has this one's home, key and network.
+    pub fn as_variables(&self) -> Result<Vec<(&'static str, String)>> {
+        let path = |path: PathBuf| anyhow::Ok(Some(std::path::absolute(path)?.display().to_string()));
+        let Globals { url, nodes, api_url, config, .. } = &self.globals;
+        let is_from_solana = config.is_some() && nodes.rpc.is_empty();
+        let url = if is_from_solana { self.configured_urls()?.pop() } else { url.clone() };
+        let variables = [
+            ("IONET_HOME", path(self.home())?),
+            ("IONET_KEYPAIR", path(self.key_path()?)?),
+            ("IONET_URL", url),
+            ("IONET_RPC", Some(nodes.rpc.join(" ")).filter(|urls| !urls.is_empty())),
+            ("IONET_API_URL", api_url.clone()),
+        ];
+        Ok(variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect())
+    }
+
     pub fn network_file(&self) -> Result<Option<NetworkFile>> {
         let file = NetworkFile::read(&self.home())?;
         Ok(file.inspect(|file| file.api_url.iter().for_each(|url| secrets::watch(url))))
@@ -242,13 +258,8 @@ pub fn agrees(question: &str) -> Result<bool> {
 }
 
 pub async fn find_class(client: &Client, name: &str) -> Result<Keyed<HardwareClass>> {
-    let (classes, wanted) = (client.all::<HardwareClass>().await?, name.trim().to_lowercase());
-    classes.iter().find(|class| class.name == wanted).cloned().ok_or_else(|| {
-        let mut known: Vec<&str> = classes.iter().map(|class| class.name.as_str()).collect();
-        known.sort_unstable();
-        failure(
-            "UnknownClass",
-            format!("`{name}` is not a hardware class; the network has {}", known.join(", ")),
-        )
-    })
+    let classes = client.all::<HardwareClass>().await?;
+    let known = classes.iter().map(|class| class.name.as_str());
+    let name = ionet_client::class_names::one(name, known).map_err(|fault| failure("UnknownClass", fault))?;
+    Ok(classes.iter().find(|class| class.name == name).expect("the name is one of theirs").clone())
 }

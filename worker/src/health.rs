@@ -20,10 +20,10 @@ pub fn unwatched() -> Fault {
 }
 
 /// Looks now, and then each minute for as long as anyone holds the result.
-pub async fn watch(class: Class, processors: u8) -> Result<Fault> {
+pub async fn watch(class: Class, processors: u8, uuids: Vec<String>) -> Result<Fault> {
     let look = move || {
-        let class = class.clone();
-        spawn_blocking(move || shortfall(Inventory::read(), class, processors))
+        let (class, uuids) = (class.clone(), uuids.clone());
+        spawn_blocking(move || shortfall(Inventory::read().with_only(&uuids), class, processors))
     };
     let (sender, fault) = watch::channel(None);
     announce(&sender, look().await?);

@@ -14,6 +14,10 @@ pub fn pauses_path(home: &Path) -> PathBuf {
     home.join("pauses.json")
 }
 
+pub(crate) fn cards_path(home: &Path) -> PathBuf {
+    home.join("cards.json")
+}
+
 pub(crate) fn jobs_path(home: &Path, device: &Pubkey) -> PathBuf {
     home.join("jobs").join(device.to_string())
 }

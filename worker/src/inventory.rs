@@ -12,7 +12,8 @@ use serde::Serialize;
 
 const GB: u64 = 1_000_000_000;
 /// Where Docker and Podman keep containers.
-const CONTAINER_STORES: [&str; 2] = ["/var/lib/docker", "/var/lib/containers"];
+const CONTAINER_STORES: [&str; 3] =
+    ["/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs", "/var/lib/docker", "/var/lib/containers"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Inventory {
@@ -25,11 +26,13 @@ pub struct Inventory {
     /// Those that can be read, in the order of the bus. CUDA may number them otherwise.
     pub gpus: Vec<Gpu>,
     pub driver_version: Option<String>,
+    /// The latest that the driver runs, as a major and a minor number.
+    pub cuda_version: Option<(u32, u32)>,
     /// What an NVIDIA driver failed to tell. Having no driver is no fault.
     pub driver_faults: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Gpu {
     pub name: String,
     pub uuid: String,
@@ -37,6 +40,14 @@ pub struct Gpu {
     pub free_bytes: u64,
     /// The built-in class with this name and memory, if there is one.
     pub class: Option<&'static str>,
+    /// The number of its file in /dev.
+    pub minor: Option<u32>,
+    /// In lower case, as images name it: `geforce` or `tesla`.
+    pub brand: Option<String>,
+    pub compute_capability: Option<(u32, u32)>,
+    /// Whether it is cut into MIG instances, and so cannot be used whole.
+    pub is_split: bool,
+    pub is_busy: bool,
 }
 
 impl Inventory {
@@ -47,6 +58,12 @@ impl Inventory {
 
     pub fn read_through(nvml_library: &OsStr) -> Self {
         Self::with_driver(Nvml::builder().lib_path(nvml_library).init())
+    }
+
+    /// The host as one device has it.
+    pub fn with_only(mut self, uuids: &[String]) -> Self {
+        self.gpus.retain(|gpu| uuids.contains(&gpu.uuid));
+        self
     }
 
     /// Working or not.
@@ -87,6 +104,8 @@ impl Inventory {
 
     fn add_gpus(&mut self, nvml: &Nvml) -> Result<(), NvmlError> {
         self.driver_version = Some(nvml.sys_driver_version()?);
+        let cuda = nvml.sys_cuda_driver_version().ok().map(i32::unsigned_abs);
+        self.cuda_version = cuda.map(|version| (version / 1_000, version % 1_000 / 10));
         for index in 0..nvml.device_count()? {
             // One lost card must not hide those after it.
             match read_gpu(nvml, index) {
@@ -106,7 +125,19 @@ fn read_gpu(nvml: &Nvml, index: u32) -> Result<Gpu, NvmlError> {
     };
     let memory = device.memory_info()?;
     let class = hardware::of_gpu(&name, memory.total >> 20).map(|hardware| hardware.class.as_str());
-    Ok(Gpu { name, uuid: device.uuid()?, vram_bytes: memory.total, free_bytes: memory.free, class })
+    let capability = device.cuda_compute_capability().ok();
+    Ok(Gpu {
+        name,
+        uuid: device.uuid()?,
+        vram_bytes: memory.total,
+        free_bytes: memory.free,
+        class,
+        minor: device.minor_number().ok(),
+        brand: device.brand().ok().map(|brand| format!("{brand:?}").to_lowercase()),
+        compute_capability: capability.map(|one| (one.major.unsigned_abs(), one.minor.unsigned_abs())),
+        is_split: device.mig_mode().is_ok_and(|mode| mode.current != 0),
+        is_busy: device.utilization_rates().is_ok_and(|rates| rates.gpu > 0),
+    })
 }
 
 fn free_disk_bytes() -> Option<u64> {

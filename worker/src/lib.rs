@@ -2,6 +2,7 @@
 //!
 //! It dials out, and signs with a key that can never move tokens.
 
+pub mod cards;
 mod config;
 pub mod health;
 pub mod home;
@@ -27,7 +28,7 @@ use ionet_client::staking::state::{Device, Governance, HardwareClass, ProcessorK
 use ionet_client::{Client, ClientError, Keypair, Pace, Pubkey, Signer};
 use ionet_gateway::{Credentials, Responder};
 use ionet_tunnel::{Paths, Tunnel};
-pub use jobs::Allowance;
+pub use jobs::{Allowance, Share};
 use jobs::{Clock, Host, Jobs, Uptimes};
 use leases::Leases;
 use metrics::Metrics;
@@ -74,7 +75,8 @@ impl Worker {
 
         let is_cpu = client.fetch::<HardwareClass>(&device.class).await?.terms.kind == ProcessorKind::Cpu;
         let cores = is_cpu.then_some(u32::from(device.processors) * CORES_A_PROCESSOR);
-        let (host, clock) = (Host::new(config.allowance.clone(), cores), Clock::new(client.now().await?));
+        let host = Host::new(config.allowance.clone(), cores, config.share.clone(), config.fault.clone());
+        let clock = Clock::new(client.now().await?);
         let uptimes = Uptimes::open(config.uptime.clone(), clock.clone())?;
         let jobs = Jobs::open(config.jobs.clone(), host, clock.clone(), uptimes)?;
         let metrics = Metrics::default();

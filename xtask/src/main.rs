@@ -13,6 +13,7 @@ mod rental;
 mod stamp;
 mod testbed;
 mod toolchain;
+mod transfers;
 mod validator;
 
 use std::path::{Path, PathBuf};

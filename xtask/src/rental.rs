@@ -22,6 +22,9 @@ pub fn run(ionet: PathBuf) -> Result<()> {
     let starts = (0..STARTS).map(|_| seconds_to_running(&network)).collect::<Result<Vec<_>>>()?;
     let (slowest, seconds) = (starts.iter().copied().fold(0.0, f64::max), median(starts));
 
+    let transfers = crate::transfers::run(&network)?;
+    network.run("cluster stop box")?;
+
     network.add_dead_host()?;
     let detours = (0..STARTS).map(|_| seconds_to_running(&network)).collect::<Result<Vec<_>>>()?;
     let (slowest_detour, past_dead_host) = (detours.iter().copied().fold(0.0, f64::max), median(detours));
@@ -44,7 +47,7 @@ pub fn run(ionet: PathBuf) -> Result<()> {
     );
     println!("tunnel_vs_direct    {tunnel_vs_direct:.3}  {tunnel:.0} and {direct:.0} MB/s");
     println!("relay_vs_direct     {relay_vs_direct:.3}  {relay:.0} and {direct_beside_relay:.0} MB/s");
-    let figures = json!({
+    let mut figures = json!({
         "seconds_to_running": seconds,
         "slowest_seconds_to_running": slowest,
         "seconds_past_dead_host": past_dead_host,
@@ -54,6 +57,7 @@ pub fn run(ionet: PathBuf) -> Result<()> {
         "relay_mb_per_second": relay,
         "direct_mb_per_second": direct,
     });
+    transfers.into_iter().for_each(|(key, figure)| figures[key] = figure);
     println!("{figures}");
     Ok(())
 }

@@ -22,8 +22,11 @@ mod run;
 mod selftest;
 pub mod services;
 mod setup;
+mod ssh;
 mod stake;
+pub mod volume;
 mod wallet;
+mod wallet_import;
 mod watch;
 pub mod worker;
 
@@ -61,7 +64,7 @@ pub enum Command {
     Offers(network::Offers),
     /// Show the supply of $IO, and check the indexer's totals against the chain
     Supply,
-    /// Make a key, or show a wallet's balances
+    /// Make or import a key, or show a wallet's balances
     #[command(subcommand)]
     Wallet(wallet::Command),
     /// Rent a machine and run a job file's container on it. After an interruption, run it again
@@ -69,6 +72,10 @@ pub enum Command {
     /// Reach a job, and manage its rental
     #[command(subcommand)]
     Cluster(cluster::Command),
+    /// Open a shell in a job, or make stock ssh, scp, rsync and VS Code reach jobs by name
+    Ssh(ssh::Ssh),
+    /// List, copy, save and remove the folders that jobs keep from run to run
+    Volume(volume::Args),
     /// Add up what your rentals have cost
     Spend(cluster::Spend),
     /// List and check the receipts of requests to a job's public port
@@ -145,6 +152,8 @@ impl Cli {
             Command::Run(args) => Box::pin(args.run(context)).await,
             Command::Watch(args) => Box::pin(args.run(context)).await,
             Command::Cluster(command) => Box::pin(command.run(context)).await,
+            Command::Ssh(args) => Box::pin(args.run(context)).await,
+            Command::Volume(args) => Box::pin(args.run(context)).await,
             Command::Spend(args) => Box::pin(args.run(context)).await,
             Command::Inference(command) => Box::pin(command.run(context)).await,
             Command::Device(command) => Box::pin(command.run(context)).await,

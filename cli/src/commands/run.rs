@@ -6,12 +6,13 @@ use anyhow::Result;
 use clap::Args;
 use ionet_client::Pubkey;
 use ionet_job::Job;
-use ionet_rent::{Options, Proposal, Started};
+use ionet_rent::{CancellationToken, Options, Proposal, Started};
 use serde_json::json;
 
 use super::services::stop_on_signal;
+use super::{ssh, volume};
 use crate::context::{Context, agrees};
-use crate::failure::failure;
+use crate::failure::{failure, invalid};
 use crate::output::Output;
 use crate::renting::attach::Attachment;
 use crate::renting::plan::{self, OUTPUTS_EXPIRE};
@@ -37,6 +38,12 @@ pub struct Run {
     /// The job's name, in place of the file's. It stands for its address in every command
     #[arg(long, value_parser = ionet_job::parse_name)]
     name: Option<String>,
+    /// Set a variable in the container, in place of the file's
+    #[arg(long, short, value_name = "NAME=VALUE")]
+    env: Vec<String>,
+    /// If the last job's last save of the volume cannot be had, go on from the save before it
+    #[arg(long)]
+    older_volume: bool,
     /// Book another rental although this job is already running
     #[arg(long)]
     again: bool,
@@ -57,6 +64,12 @@ impl Run {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let mut job = Job::read(&self.file).map_err(|error| failure("InvalidJob", error.to_string()))?;
         job.name = self.name.clone().or(job.name);
+        for pair in &self.env {
+            let pair = pair.split_once('=').ok_or_else(|| {
+                invalid("--env takes NAME=VALUE; a variable of your own goes under the job's `secrets`")
+            })?;
+            job.set_variable(pair.0, pair.1).map_err(invalid)?;
+        }
         let client = &context.client().await?;
         let printer = Printer::new(!context.globals.json);
         let renter = context.renter(client, &printer, Some(self.attachment.patience)).await?;
@@ -66,7 +79,8 @@ impl Run {
             return plan::of_job(&job, &plan, &inputs, may_move);
         }
 
-        let launch = renter.prepare(&job, self.options(context)?).await?;
+        let mut options = self.options(context)?;
+        let mut launch = renter.prepare(&job, options.clone()).await?;
         let proposal = match &launch.proposal {
             Proposal::Book(plan) => Some(plan::of_job(&job, plan, &launch.inputs, may_move)?.text),
             Proposal::Queue => Some(plan::of_queued_job(&job, &launch.inputs)),
@@ -77,13 +91,41 @@ impl Run {
             context.show_and_confirm(&proposal)?;
         }
         let stop = stop_on_signal()?;
-        let Started { job: running, devices, record, signatures } = launch.start(&stop).await?;
+        loop {
+            let started = launch.start(&stop).await?;
+            let (devices, most_hourly) = (started.devices.clone(), started.most_hourly);
+            let error = match self.see_through(context, started, &stop).await {
+                Ok(output) => return Ok(output),
+                Err(error) => error,
+            };
+            let next = error
+                .downcast_ref()
+                .and_then(|error| renter.retry((&job, &options), error, &devices, most_hourly));
+            (job, options) = next.ok_or(error)?;
+            let prepared = stop.run_until_cancelled(renter.prepare(&job, options.clone())).await;
+            launch = prepared.ok_or(ionet_rent::Error::Interrupted { was_booked: false })??;
+        }
+    }
+
+    async fn see_through(
+        &self,
+        context: &Context,
+        started: Started,
+        stop: &CancellationToken,
+    ) -> Result<Output> {
+        let Started { job: running, devices, record, signatures, .. } = started;
+        // The job is billed by now, so neither may keep it from being followed.
+        for chore in
+            [volume::start_keeper(context, &running.rental).await, ssh::refresh_config(context).await]
+        {
+            chore.unwrap_or_else(|error| tracing::warn!("{error:#}"));
+        }
         let mut output = if self.detach {
             let cluster = running.rental.cluster;
             let healing = running
                 .nodes
                 .map_or("", |_| " Lost nodes are replaced only while that or `ionet watch` runs.");
-            let Output { text, json } = view::show(context, client, cluster).await?;
+            let Output { text, json } = view::show(context, &running.rental.renter.client, cluster).await?;
             let access = view::access(&record);
             Output::new(
                 format!("{text}{access}\nFollow it with `ionet cluster attach {cluster}`.{healing}"),
@@ -91,7 +133,7 @@ impl Run {
             )
         } else {
             eprintln!("The job is running. Ctrl-C leaves it running.{}", view::access(&record));
-            self.attachment.follow(running, &stop).await?
+            self.attachment.follow(running, stop).await?
         };
         output.json["device"] = devices[0].to_string().into();
         output.json["devices"] = devices.iter().map(ToString::to_string).collect();
@@ -109,10 +151,12 @@ impl Run {
             slippage_bps: self.slippage,
             again: self.again,
             waits: self.wait,
+            accepts_older_volume: self.older_volume,
             // Earlier runs may have been started here or beside the job file, with or without --out.
             output_folders: vec![self.attachment.out.out.clone(), "outputs".into(), folder.join("outputs")],
             private_paths: context.private_paths(),
             folder,
+            ..Options::default()
         })
     }
 

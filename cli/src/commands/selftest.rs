@@ -104,10 +104,9 @@ pub fn conclude(output: Output, report: &Report) -> Result<Output> {
 }
 
 fn built_in(name: &str) -> Result<Class> {
-    Class::built_in(&name.trim().to_lowercase()).ok_or_else(|| {
-        let known: Vec<&str> = CLASSES.iter().map(|hardware| hardware.class.as_str()).collect();
-        failure("UnknownClass", format!("`{name}` is not a built-in class; those are {}", known.join(", ")))
-    })
+    let known = CLASSES.iter().map(|hardware| hardware.class.as_str());
+    let name = ionet_client::class_names::one(name, known).map_err(|fault| failure("UnknownClass", fault))?;
+    Ok(Class::built_in(name).expect("the name is a built-in one"))
 }
 
 fn calibrate_from(paths: &[PathBuf]) -> Result<Output> {

@@ -1,16 +1,18 @@
 //! `worker setup`: from the self-test to a listed device, for someone with one machine.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use ionet_client::Client;
 use ionet_client::api::OfferQuery;
 use ionet_client::display::{dollars, io};
 use ionet_client::economics::MicroUsd;
-use ionet_client::staking::state::{HardwareClass, MAX_PROCESSORS, ProcessorKind};
-use ionet_sandbox::{Engine, Settings};
+use ionet_client::staking::state::{HardwareClass, HostFacts, MAX_PROCESSORS};
+use ionet_sandbox::{Card, Engine, Settings};
 use ionet_worker::inventory::Inventory;
 use ionet_worker::selftest::{Class, Report};
+use ionet_worker::{Share, cards};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
@@ -42,7 +44,7 @@ pub struct Setup {
     /// [default: the one that the GPUs match, or else cpu]
     #[arg(long)]
     class: Option<String>,
-    /// [default: all that this host has]
+    /// [default: all that this host has, less the cards of its other devices]
     #[arg(long, value_parser = clap::value_parser!(u8).range(1..=i64::from(MAX_PROCESSORS)))]
     processors: Option<u8>,
     #[command(flatten)]
@@ -56,8 +58,10 @@ impl Setup {
         // What is missing shows before the test, which takes half a minute.
         let (client, owner) = (&context.client().await?, context.wallet()?);
         super::device::require_new_name(client, &owner, self.name.trim()).await?;
-        let inventory = spawn_blocking(Inventory::read).await?;
-        let facts = self.facts.over(inventory.facts());
+        let host = spawn_blocking(Inventory::read).await?;
+        let inventory = host.clone().with_only(&cards::unclaimed(&context.home(), &host)?);
+        // Every card may be claimed by a device that has left, and the test shows whether they are free.
+        let inventory = if inventory.gpus.is_empty() { host.clone() } else { inventory };
         let name = match (self.class, Report::survey(inventory.clone(), None, None)) {
             (Some(name), _) | (None, Report { class: Some(Class { name, .. }), .. }) => name,
             (None, unmatched) => return selftest::conclude(selftest::show(&unmatched)?, &unmatched),
@@ -76,10 +80,13 @@ impl Setup {
             Emission::read(client).await?.hourly(&class.terms, report.processors, price, 0)?,
             MicroUsd(price).times(report.processors.into())?.0,
         );
-        let has_gpus = class.terms.kind == ProcessorKind::Gpu;
+        let share = Share::of(&host, host.clone().with_only(&report.uuids()).gpus, report.processors);
+        let (whole, part) = (host.facts(), |gb: u32| share.part_of(gb.into()) as u32);
+        let facts =
+            self.facts.over(HostFacts { ram_gb: part(whole.ram_gb), disk_gb: part(whole.disk_gb), ..whole });
         OwnerKey::note_place(context)?;
         let owners_key = if context.is_local()? { None } else { OwnerKey::new(context, owner)?.find() };
-        let jobs = job_outlook(self.engine.settings(&Default::default()), has_gpus, owners_key).await;
+        let jobs = job_outlook(self.engine.settings(&Default::default()), &share.cards(), owners_key).await;
         eprintln!(
             "{}\n\nRenters will see {} GB of RAM and {} GB of disk; --ram and --disk change that.\n\
              Idle, it would earn about {} IO an hour at today's fleet, and less as others join.\n\
@@ -115,9 +122,8 @@ impl Setup {
 }
 
 /// Whether renters' jobs can run here. Idle hours earn without them, so this never stops the setup.
-async fn job_outlook(settings: Settings, has_gpus: bool, owners_key: Option<PathBuf>) -> String {
-    let usable = |engine: Engine| if has_gpus { engine.check_gpus().map(|()| engine) } else { Ok(engine) };
-    let engine = match Engine::connect(settings).await.and_then(usable) {
+async fn job_outlook(settings: Settings, cards: &[Card], owners_key: Option<PathBuf>) -> String {
+    let engine = match usable_engine(settings, cards).await {
         Ok(engine) => engine,
         Err(error) => return format!("Renters' jobs cannot run here yet: {error:#}."),
     };
@@ -130,6 +136,26 @@ async fn job_outlook(settings: Settings, has_gpus: bool, owners_key: Option<Path
         (None, Some(limitation)) => format!("A container engine is ready, but {limitation}."),
         (None, None) => "A container engine is ready for renters' jobs.".into(),
     }
+}
+
+/// It starts a container as a renter's would be, and asks CUDA in there for the cards.
+async fn usable_engine(settings: Settings, cards: &[Card]) -> Result<Engine> {
+    let engine = Engine::connect(settings).await?;
+    engine.try_container(cards).await?;
+    if !cards.is_empty() {
+        let cure = "CUDA does not work in a container. Run `nvidia-modprobe -u -c 0`, and make the CDI file again, as a new driver needs";
+        let shown =
+            engine.try_program(&std::env::current_exe()?, &["worker", "probe"], cards).await.context(cure)?;
+        let (shown, own) = (
+            BTreeSet::from_iter(shown.lines()),
+            BTreeSet::from_iter(cards.iter().map(|card| card.uuid.as_str())),
+        );
+        ensure!(
+            shown == own,
+            "a container gets other cards than its own, {shown:?}; make the CDI file again"
+        );
+    }
+    Ok(engine)
 }
 
 async fn going_price(context: &Context, client: &Client, class: &HardwareClass) -> Result<u64> {

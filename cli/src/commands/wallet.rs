@@ -14,6 +14,8 @@ use crate::{files, values};
 pub enum Command {
     /// Make a key file at --keypair. It never replaces one
     New,
+    /// Make a key file at --keypair from what a wallet exports: a private key or a recovery phrase, read from stdin
+    Import(super::wallet_import::Import),
     /// Show an address and its balances
     Show {
         /// [default: your own]
@@ -32,6 +34,7 @@ impl Command {
                     format!("Made {} in {}. There is no other copy of it.", key.pubkey(), path.display());
                 Ok(Output::new(text, json!({"address": key.pubkey().to_string(), "keypair": path})))
             }
+            Self::Import(import) => import.run(context),
             Self::Show { wallet } => show(context, context.wallet_or(wallet)?).await,
         }
     }

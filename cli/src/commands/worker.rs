@@ -44,6 +44,9 @@ pub enum Command {
     Setup(super::setup::Setup),
     /// Run a proof on this host, and show each fault with its fix; works offline
     Selftest(Selftest),
+    /// Print the UUIDs of the GPUs that CUDA shows. `setup` runs it in a container
+    #[command(hide = true)]
+    Probe,
     #[command(flatten)]
     Pause(pause::Command),
 }
@@ -53,6 +56,10 @@ impl Args {
         match (self.command, self.worker) {
             (Some(Command::Selftest(selftest)), None) => selftest.run(context).await,
             (Some(Command::Setup(setup)), None) => setup.run(context).await,
+            (Some(Command::Probe), None) => {
+                let uuids = ionet_proof::CudaProver::uuids()?;
+                Ok(Output::new(uuids.join("\n"), serde_json::json!(uuids)))
+            }
             (Some(Command::Pause(command)), None) => command.run(context),
             (None, Some(worker)) => worker.run(context).await,
             _ => Err(invalid(
@@ -78,17 +85,20 @@ impl EngineOption {
 
 // Named, because clap finds none in a struct that flattens another.
 #[derive(clap::Args)]
-#[group(args = ["device", "allow_network", "job_memory", "job_disk", "relay_only", "mesh_port", "metrics", "impostor"])]
+#[group(args = ["device", "gpus", "allow_network", "job_memory", "job_disk", "relay_only", "mesh_port", "metrics", "impostor"])]
 pub struct Worker {
     /// It signs with the key that `device register` made in the home folder, or else with --keypair
     #[arg(long, value_parser = values::address)]
     device: Pubkey,
     #[command(flatten)]
     engine: EngineOption,
+    /// The device's cards, by UUID or by their numbers in `nvidia-smi` [default: the first that no other device of this home has]
+    #[arg(long, value_name = "CARDS", value_delimiter = ',')]
+    gpus: Vec<String>,
     /// A private range that jobs, their registries and their stores may reach, like 10.8.0.0/24
     #[arg(long, value_name = "CIDR")]
     allow_network: Vec<IpNet>,
-    /// The most memory that a job may use [default: nine tenths of the host's]
+    /// The most memory that a job may use [default: nine tenths of the device's part of the host's]
     #[arg(long, value_name = "SIZE", value_parser = ionet_support::number::size)]
     job_memory: Option<ByteSize>,
     /// The most that a job may write [default: the disk that the device claims], and never over half of what is free
@@ -134,7 +144,7 @@ impl Worker {
         if self.impostor && !is_local {
             return Err(invalid("--impostor works only against `ionet localnet`"));
         }
-        let conduct = if self.impostor { Conduct::Impostor } else { Conduct::Honest };
+        let conduct = if self.impostor { Conduct::Impostor } else { Conduct::HonestWith(self.gpus.clone()) };
         let made_here = files::read_key(&worker_key_path(&context.home(), &self.device)).ok();
         let key = made_here.filter(|key| key.pubkey() == device.worker).map_or_else(|| context.key(), Ok)?;
         let owners_key = (!is_local).then(|| OwnerKey::new(context, device.owner)).transpose()?;

@@ -19,6 +19,13 @@ pub fn after(error: &Error) -> Option<String> {
         Error::LeftRunning { cluster } | Error::NotCalledOff { cluster, .. } => {
             format!("End it with `ionet cluster stop {cluster}`")
         }
+        Error::VolumeInUse { cluster, .. } => {
+            format!("End that with `ionet cluster stop {cluster}`, or give this job another --name")
+        }
+        Error::VolumeNotFetched { .. } => {
+            "Try again once that host is back, or go on from the save before with --older-volume".into()
+        }
+        Error::UnknownVolume(_) => "See `ionet volume list`, and pass --job FILE for one in a store".into(),
         Error::AlreadyBooking => "For a second copy of a job, pass --again or another --name".into(),
         Error::NotEnoughOffers(_) | Error::DeviceOccupied { .. } => {
             "`ionet run --wait` waits for a machine".into()

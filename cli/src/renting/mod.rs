@@ -16,7 +16,8 @@ use anyhow::Result;
 use clap::Args;
 use ionet_client::{Client, NetworkFile, Pubkey};
 use ionet_job::Slot;
-use ionet_rent::{FolderStore, NodeChoice, Renter, Settings};
+use ionet_rent::{FolderStore, NodeChoice, Rental, Renter, Settings};
+use ionet_tunnel::NodeError;
 pub use printer::Printer;
 
 use crate::context::Context;
@@ -48,6 +49,17 @@ impl Context {
 
     pub async fn cluster(&self, client: &Client, name_or_address: &str) -> Result<Pubkey> {
         Ok(ionet_rent::resolve(client, &self.progress_store(), name_or_address).await?)
+    }
+}
+
+/// A node's failure in the light of its rental, which may be over.
+pub async fn explained<T>(rental: &Rental, outcome: Result<T>) -> Result<T> {
+    match outcome
+        .map_err(|error| error.downcast::<NodeError>().map(Into::into).or_else(anyhow::Error::downcast))
+    {
+        Ok(value) => Ok(value),
+        Err(Ok(error)) => Err(rental.explain(error).await.into()),
+        Err(Err(other)) => Err(other),
     }
 }
 
@@ -83,7 +95,7 @@ pub struct Target {
     device: Option<Pubkey>,
 }
 
-fn slot(text: &str) -> Result<Slot, String> {
+pub fn slot(text: &str) -> Result<Slot, String> {
     text.strip_prefix("node-")
         .unwrap_or(text)
         .parse()

@@ -3,8 +3,10 @@
 use anyhow::Result;
 use ionet_client::Keyed;
 use ionet_client::display::{TokenAmounts, dollars, duration};
+use ionet_client::economics::hours::DAY;
 use ionet_client::staking::state::Device;
 use ionet_job::topology::{Otherwise, Reach, Topology, node_name};
+use ionet_job::volume::KEPT_FOR;
 use ionet_job::{Job, Slot};
 use ionet_rent::{InputSummary, Plan, PricedBooking};
 use serde_json::{Value, json};
@@ -92,15 +94,53 @@ fn terms(job: &Job, inputs: &InputSummary) -> String {
     if job.spec.has_inputs {
         text += &format!("\n{}", view::inputs(inputs).text);
     }
+    text.extend(job.remote_inputs.iter().map(|input| {
+        format!("\nThe host fetches {} to {}, before the meter starts.", input.shown, input.to)
+    }));
+    if let Some(volume) = &job.spec.volume {
+        let place = match job.spec.store {
+            Some(_) => "in the store".into(),
+            None => {
+                format!("to this computer, which must be on within {} days of the job's end", KEPT_FOR / DAY)
+            }
+        };
+        text += &format!(
+            "\n{} is saved every {} and at the end, {place}.",
+            volume.path,
+            duration(volume.every_seconds)
+        );
+    }
+    text.extend(
+        job.spec
+            .idle_seconds
+            .map(|idle| format!("\nIt is stopped once it has been idle for {}.", duration(idle))),
+    );
+    if job.retries > 0 {
+        text += &format!(
+            "\nWhile this command runs, a lost machine is replaced up to {} times, within the same hours and price.",
+            job.retries
+        );
+    }
     match &job.spec.store {
         Some(store) if job.shell_keys.is_some() => {
+            let has_state = job.spec.cluster.as_ref().is_some_and(|topology| topology.state.is_some());
+            let is_named = job.name.is_some() && (has_state || job.spec.volume.is_some());
+            let named = if is_named { ", and for the folder of the job's name" } else { "" };
             text += &format!(
-                "\nYour keys to the store stay here. The host gets a temporary one for s3://{}/{}CLUSTER/.",
+                "\nYour keys to the store stay here. The host gets a temporary one for s3://{}/{}CLUSTER/{named}.",
                 store.bucket, store.prefix
             );
         }
         None if !job.spec.outputs.is_empty() => text += &format!("\n{OUTPUTS_EXPIRE}"),
         _ => {}
+    }
+    let may_pull_again = job.retries > 0 || job.spec.cluster.is_some();
+    if may_pull_again && job.spec.registry.is_some() && job.spec.image.contains(".dkr.ecr.") {
+        text += "\nA login to ECR lasts 12 hours. After that, no replacement for a lost machine can pull the image.";
+    }
+    if job.spec.store.as_ref().is_some_and(|store| store.session_token.is_some()) && job.shell_keys.is_none()
+    {
+        text += "\nThe store's keys are temporary. Nothing can be stored once they have expired.";
     }
     if !job.secret_sources.is_empty() {
         text += &format!("\nThe host will get, and can read: {}.", job.secret_sources.join(", "));

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
-use ionet_client::display::{dollars, duration};
+use ionet_client::display::{dollars, duration, time};
 use ionet_job::Slot;
 use ionet_job::topology::node_name;
 use ionet_rent::{CancellationToken, Event, NodeChange, Transfer};
@@ -77,6 +77,9 @@ impl State {
         let what = match transfer {
             Transfer::Image => "Pulling the image",
             Transfer::Inputs => "Sending the input files",
+            Transfer::VolumeToNode => "Sending the volume",
+            Transfer::VolumeFromNode => "Fetching the volume's changes",
+            Transfer::Downloads => "The node is fetching the job's files",
             Transfer::Saving => "Saving the outputs",
             Transfer::Storing => "Copying the outputs to the store",
             Transfer::Outputs => "Fetching the outputs",
@@ -85,8 +88,11 @@ impl State {
         let total = total_bytes.map(|bytes| format!(" of {}", HumanBytes(bytes))).unwrap_or_default();
         let words = format!("{what}: {}{total}", HumanBytes(done_bytes));
         let reported_at = self.transfer.filter(|(last, _)| *last == transfer).map(|(_, at)| at);
-        // These two come before the job, whose renter is waiting for a sign. The others are mostly over at once.
-        let is_announced = matches!(transfer, Transfer::Image | Transfer::Inputs);
+        // These come before the job, whose renter is waiting for a sign. The others are mostly over at once.
+        let is_announced = matches!(
+            transfer,
+            Transfer::Image | Transfer::Inputs | Transfer::VolumeToNode | Transfer::Downloads
+        );
         let is_due = reported_at.map_or(is_announced, |at| at.elapsed() >= LINE_INTERVAL);
         if is_due || reported_at.is_none() {
             self.transfer = Some((transfer, Instant::now()));
@@ -124,6 +130,13 @@ fn sentence(event: Event) -> Option<String> {
         }
         Event::CalledOff { cluster, reason } => {
             format!("Cluster {cluster} was called off and refunded: {reason}.")
+        }
+        Event::VolumeBehind { cluster, saved_at } => format!(
+            "The last save of cluster {cluster} cannot be had, so the volume goes on from {}.",
+            saved_at.map_or("nothing".into(), time)
+        ),
+        Event::Retrying { retries_left } => {
+            format!("The machine was lost, so the job is run on another. Retries left: {retries_left}.")
         }
         Event::Forwarding { local, port } => view::forwarding(local, port),
         Event::EndingSoon { cluster, seconds_left } => format!(

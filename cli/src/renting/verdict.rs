@@ -22,6 +22,9 @@ pub fn conclude(verdict: Verdict, output: Output) -> Result<Output> {
             ("JobFailed", format!("the job exited with {code}"), if is_reserved { 1 } else { code })
         }
         Verdict::Failed(None) => ("JobFailed", "the job did not run to its end".into(), 1),
+        Verdict::VolumeNotSaved => {
+            ("VolumeNotSaved", "the volume is not saved as the job left it".into(), OUTPUTS_INCOMPLETE)
+        }
         Verdict::OutputsAbsent => incomplete("the job did not leave all of its `outputs`"),
         Verdict::OutputsLeftOut => incomplete("the node could not keep all of the outputs"),
     };

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use ionet_client::display::{TokenAmounts, dollars, duration, time};
 use ionet_client::market::state::PaymentToken;
 use ionet_client::{Client, Pubkey};
-use ionet_job::{Stage, Status};
+use ionet_job::{Stage, Status, VolumeStatus};
 use ionet_rent::account::LeaseAccount;
 use ionet_rent::history::Summary;
 use ionet_rent::{Account, InputSummary, ProgressStore, PublicPort, RentalRecord};
@@ -129,6 +129,14 @@ pub fn job(status: &Status) -> String {
         ),
         None => format!(" The node is saving its outputs: {} so far.", size(saving.collected_bytes)),
     }));
+    text.extend((status.restarts > 0).then(|| format!(" Restarts: {}.", status.restarts)));
+    text.extend(
+        status
+            .volume
+            .iter()
+            .filter(|_| status.stage >= Stage::Running)
+            .map(|one| format!("\n{}", volume(one))),
+    );
     if let Some(outputs) = &status.outputs {
         text.extend(
             outputs.warnings.iter().map(|warning| format!("\nWarning: {}.", printable::line(warning))),
@@ -144,6 +152,16 @@ pub fn job(status: &Status) -> String {
         );
     }
     text
+}
+
+pub fn volume(status: &VolumeStatus) -> String {
+    let saved = status.saved.as_ref().map(crate::commands::volume::in_words);
+    let fault = status
+        .fault
+        .as_deref()
+        .map(|fault| format!(" Warning: its latest changes are not saved: {}.", printable::line(fault)));
+    saved.map_or("The volume has not been saved yet.".into(), |saved| format!("The volume has {saved}."))
+        + &fault.unwrap_or_default()
 }
 
 /// How to reach the job's public ports and its Ray. Each line starts with a line break.

@@ -86,15 +86,18 @@ pub struct Host {
 impl Host {
     /// Returns once it can be rented, at $0.18 an hour and half that for a commitment of two.
     pub fn start(network: &Network) -> Self {
-        let supplier = network.user("supplier");
+        Self::on(network, "supplier", ScratchEngine::start().unwrap())
+    }
+
+    pub fn on(network: &Network, supplier: &str, engine: ScratchEngine) -> Self {
+        let supplier = network.user(supplier);
         let device = supplier.register("host", "--price 0.18");
         supplier.run("device price host 0.18 --discounts 2h:50%");
         let (operator, rpc) = (supplier.on_another_host(&device), Link::to(text(&network.file["rpc_url"])));
         let mut file = network.file.clone();
         file["rpc_url"] = rpc.url.clone().into();
         std::fs::write(operator.home.join("network.json"), file.to_string()).unwrap();
-        let mut host =
-            Self { worker: None, device, supplier, operator, rpc, engine: ScratchEngine::start().unwrap() };
+        let mut host = Self { worker: None, device, supplier, operator, rpc, engine };
         host.restart();
         network.prove(&[&host.device]);
         host

@@ -253,7 +253,7 @@ impl Day<'_> {
             &[],
             b"",
         );
-        assert!(status != 0 && stderr.contains("No such file"), "{stderr}");
+        assert!(status == 127 && stderr.contains("have the program `/typo`"), "{stderr}");
         // At most the moment that it took to fail.
         assert!(before - self.renter.balance("USDC") < units(&"0.003".into()));
         self.assert_host_is_blameless();

@@ -22,7 +22,7 @@ fn a_gpu_class_without_a_gpu_is_a_fault_with_a_fix_and_needs_no_network_or_key()
     let home = TempDir::new().unwrap();
     let user = User::new(home.path());
     let report = selftest(&user, "--class H100");
-    assert_eq!(report["class"]["compute_mark_ops_per_second"], 579_000_000_000_000u64);
+    assert_eq!(report["class"]["compute_mark_ops_per_second"], 1_106_000_000_000_000u64);
     assert_eq!(report["runs"].as_array().unwrap().len(), 0);
     let fault = &report["faults"][0];
     assert!(["NoDriver", "DriverFault"].contains(&text(&fault["name"])), "{report}");

@@ -8,6 +8,8 @@ pub const STORE_UNREADABLE: &str = "the store for the state cannot be read";
 pub const BAD_IMAGE: &str = "the image cannot be pulled";
 pub const SLOW_IMAGE: &str = "the image could not be pulled in time";
 pub const SLOW_INPUTS: &str = "the input files did not arrive in time";
+pub const BAD_INPUT: &str = "an input cannot be fetched";
+pub const BAD_VOLUME: &str = "the volume cannot be restored";
 pub const SLOW_PEERS: &str = "the cluster's other nodes could not be reached in time";
 pub const DOES_NOT_FIT: &str = "the job does not fit this host";
 pub const BAD_CONTAINER: &str = "the container cannot be created";
@@ -24,6 +26,8 @@ const EXCUSED: &[&str] = &[
     BAD_IMAGE,
     SLOW_IMAGE,
     SLOW_INPUTS,
+    BAD_INPUT,
+    BAD_VOLUME,
     SLOW_PEERS,
     DOES_NOT_FIT,
     BAD_CONTAINER,

@@ -55,6 +55,7 @@ struct Row {
     matrix_rows: u32,
     memory_mark_gb_s: u64,
     compute_mark_gops: u64,
+    calibrated: bool,
 }
 
 pub static CLASSES: LazyLock<Vec<Hardware>> = LazyLock::new(|| {
@@ -99,7 +100,7 @@ fn hardware(row: Row) -> Hardware {
         matrix_rows: row.matrix_rows,
         memory_mark_bytes_per_second: row.memory_mark_gb_s * GIGA,
         compute_mark_ops_per_second: row.compute_mark_gops * GIGA,
-        calibrated: false,
+        calibrated: row.calibrated,
         ..ClassTerms::default()
     };
     Hardware { class: row.class, card, terms }

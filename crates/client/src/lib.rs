@@ -7,6 +7,8 @@ mod address;
 pub mod api;
 pub mod artifacts;
 mod chain;
+pub mod class_names;
+mod countries;
 pub mod declines;
 pub mod display;
 pub mod driver;

@@ -7,6 +7,7 @@ use ionet_staking::state::LinkTier;
 use ionet_support::number;
 
 use crate::Pubkey;
+pub use crate::countries::country;
 
 pub const SOL_DECIMALS: u8 = 9;
 
@@ -81,10 +82,4 @@ pub fn address(text: &str) -> Result<Pubkey, String> {
 pub fn hash(text: &str) -> Result<[u8; 32], String> {
     hex::FromHex::from_hex(text.trim().trim_start_matches("0x"))
         .map_err(|_| format!("`{text}` is not 64 hex digits"))
-}
-
-pub fn country(text: &str) -> Result<[u8; 2], String> {
-    let code = <[u8; 2]>::try_from(text.trim().to_ascii_uppercase().as_bytes()).ok();
-    code.filter(|code| code.iter().all(u8::is_ascii_uppercase))
-        .ok_or_else(|| format!("`{text}` is not a two-letter country code like IN or US"))
 }

@@ -6,10 +6,12 @@ pub mod roster;
 pub mod spec;
 pub mod status;
 pub mod topology;
+pub mod volume;
 
-pub use file::{Input, Job, JobFileError, Size, parse_name};
+pub use file::{Input, Job, JobFileError, Origin, RemoteInput, Size, parse_name};
 pub use log::{LogLine, Stream};
 pub use roster::Roster;
-pub use spec::{Endpoint, Login, Spec, SpecError, Store, StoreKeys};
+pub use spec::{Download, Endpoint, Login, Restart, Spec, SpecError, Store, StoreKeys};
 pub use status::{Outputs, Progress, Stage, Status};
 pub use topology::{Slot, Topology};
+pub use volume::{Saved, Volume, VolumeStatus};

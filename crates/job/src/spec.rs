@@ -1,16 +1,17 @@
-//! The job as a node gets it. It has no field for privileges, mounts or networks, so no job can ask for them.
+//! The job as a node gets it. It has no field for privileges, a host's folders or networks, so no job can ask for them.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::Topology;
+use crate::{Topology, Volume};
 
 pub const VERSION: u16 = 1;
 pub const MAX_BYTES: usize = 256 << 10;
 pub const MAX_OUTPUTS: usize = 64;
 pub const MAX_ENDPOINTS: usize = 16;
+pub const MAX_DOWNLOADS: usize = 100_000;
 /// How the objects begin that a node writes under the prefix, to try the keys.
 pub const CHECK_OBJECT: &str = ".ionet-check";
 pub const DEFAULT_GRACE_SECONDS: u32 = 120;
@@ -34,6 +35,15 @@ pub struct Spec {
     /// The program and its arguments. They replace the image's entrypoint and command, unless empty.
     #[serde(default)]
     pub command: Vec<String>,
+    /// They follow `command`, or else the image's entrypoint, in place of the image's own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// A name or a number, and maybe a group after a colon. By default, the image's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    /// Whether it gets the driver's graphics and video libraries.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub graphics: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workdir: Option<String>,
     #[serde(default)]
@@ -50,6 +60,16 @@ pub struct Spec {
     /// The time from SIGTERM to SIGKILL when the rental ends first, or else [`DEFAULT_GRACE_SECONDS`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grace_seconds: Option<u32>,
+    /// It is stopped once it has done nothing for this long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle_seconds: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart: Option<Restart>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume: Option<Volume>,
+    /// Whether the node waits for a list of [`Download`]s, and fetches those before it is ready.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_downloads: bool,
     /// Whether the node waits for an archive of input files before it is ready.
     #[serde(default)]
     pub has_inputs: bool,
@@ -63,6 +83,27 @@ pub struct Spec {
     /// With this, the nodes are meshed and healed, even if there is only one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Topology>,
+}
+
+/// When the node starts a container again that has exited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Restart {
+    pub after_success: bool,
+    /// With none, there is no limit.
+    pub most: Option<u32>,
+}
+
+/// A file that the node fetches for a job.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Download {
+    /// It may be signed, and so is never shown.
+    pub url: String,
+    /// The absolute path that it has in the container.
+    pub to: String,
+    pub bytes: Option<u64>,
+    /// The job's secret that is sent as a bearer token, to the first server alone.
+    pub token: Option<String>,
 }
 
 /// For the image's registry.
@@ -87,6 +128,17 @@ pub struct Store {
     /// Goes with temporary keys.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session_token: Option<String>,
+    /// With none, the server's name decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub style: Option<Style>,
+}
+
+/// Where a request names its bucket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Style {
+    Path,
+    Virtual,
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -151,9 +203,24 @@ impl Spec {
             })?;
             require(!value.contains('\0'), || format!("the variable {name} holds a zero byte"))?;
         }
-        require(!self.command.iter().any(|word| word.contains('\0')), || {
+        require(!self.command.iter().chain(&self.args).any(|word| word.contains('\0')), || {
             "the command holds a zero byte".into()
         })?;
+        let in_user = |byte: u8| byte.is_ascii_alphanumeric() || b"._-:".contains(&byte);
+        require(
+            self.user.as_ref().is_none_or(|user| (1..=65).contains(&user.len()) && user.bytes().all(in_user)),
+            || "a `user` is a name or a number, and maybe a group after a colon".into(),
+        )?;
+        let is_for_one = self.volume.is_some()
+            || self.has_downloads
+            || self.restart.is_some()
+            || self.idle_seconds.is_some();
+        require(self.cluster.is_none() || !is_for_one, || {
+            "a cluster takes no `volume`, `idle`, `restart`, `retries` or input from a URL; it has `state` and `heal`".into()
+        })?;
+        let is_kept =
+            |volume: &Volume| volume.every_seconds > 0 && (volume.folder.is_none() || self.store.is_some());
+        require(self.volume.as_ref().is_none_or(is_kept), || "the `volume` has nowhere to be saved".into())?;
         require(self.grace_seconds.is_none_or(|seconds| seconds <= MAX_GRACE_SECONDS), || {
             format!("a job's `grace` may be {} minutes", MAX_GRACE_SECONDS / 60)
         })?;
@@ -166,7 +233,13 @@ impl Spec {
             "a job's `state` needs a `store` to be saved in".into()
         })?;
         let state = state.map(|state| &state.path);
-        self.outputs.iter().chain(&self.workdir).chain(state).try_for_each(|path| check_path(path))
+        let volume = self.volume.as_ref().map(|volume| &volume.path);
+        self.outputs
+            .iter()
+            .chain(&self.workdir)
+            .chain(state)
+            .chain(volume)
+            .try_for_each(|path| check_path(path))
     }
 }
 

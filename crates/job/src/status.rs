@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Roster, Slot};
+use crate::{Roster, Slot, VolumeStatus};
 
 /// How many seconds a node keeps the logs and outputs of an ended job.
 pub const KEPT_FOR: u32 = ionet_economics::hours::DAY;
@@ -62,6 +62,20 @@ pub struct Outputs {
 pub struct Status {
     pub stage: Stage,
     pub pull: Option<Progress>,
+    /// Whether the node waits for its list of downloads.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_downloads: bool,
+    /// Of the downloads, or of a volume from the store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fetch: Option<Progress>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume: Option<VolumeStatus>,
+    /// How often a job on one machine has been started again.
+    #[serde(default)]
+    pub restarts: u32,
+    /// Whether it was stopped for doing nothing, as its `idle` asks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_idle: bool,
     /// None if the job has not ended, or never started.
     pub exit_code: Option<i32>,
     /// Why it ended, unless it just exited.

@@ -70,6 +70,18 @@ pub enum Otherwise {
 pub struct SavedState {
     pub path: String,
     pub every_seconds: u32,
+    /// With this, it belongs to the job's name, and the next run of that name begins with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named: Option<NamedState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NamedState {
+    /// Under the store's prefix.
+    pub folder: String,
+    /// The chain's time at the booking. No run writes over a later one's state.
+    pub booked_at: u32,
 }
 
 /// What a host says of itself to anyone, before it is booked into a cluster.

@@ -43,13 +43,13 @@ impl ClassParameters {
         compute_mark_ops_per_second: 2_000_000,
     };
 
-    /// A 71 GiB class. Its compute mark is 85% of one card's rate, and its memory mark 70% of the rating.
+    /// A 71 GiB class. Its marks are 85% of what real cards reach.
     pub const H100: Self = Self {
         pages: 71 * 512 * 1024,
         page_rounds: 1024,
         matrix_rows: 16_384,
-        memory_mark_bytes_per_second: 2_345_000_000_000,
-        compute_mark_ops_per_second: 579_000_000_000_000,
+        memory_mark_bytes_per_second: 2_616_000_000_000,
+        compute_mark_ops_per_second: 1_106_000_000_000_000,
     };
 
     pub fn validate(&self) -> Result<(), InvalidParameters> {

@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
+use ionet_client::declines;
 use ionet_job::{Roster, Stage, Status};
 use ionet_tunnel::{Denial, Node, NodeError};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use crate::archive::Archive;
+use crate::downloads::Downloads;
 use crate::event::Listener;
 use crate::guard::FEWEST_MISSES;
 use crate::search::hosts::FIRST_PATIENCE;
-use crate::{Event, RETRY, Transfer};
+use crate::{Error, Event, RETRY, Transfer, Volume};
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -20,6 +22,8 @@ const POLL: Duration = Duration::from_millis(100);
 pub struct Delivery<'a> {
     pub spec_json: &'a str,
     pub inputs: &'a Archive,
+    pub downloads: &'a Downloads,
+    pub volume: Option<&'a Volume>,
     /// Set for a cluster's job.
     pub roster: Option<&'a Roster>,
     /// How long the node may be out of reach, while the relay is not.
@@ -48,17 +52,21 @@ impl Delivery<'_> {
                         _ => node.status().await,
                     }
                 }
+                (Stage::Pulling, _) => self.supply(&node, std::mem::take(&mut last), listener).await,
                 _ => node.status().await,
             };
             self.is_silent.send_replace(outcome.is_err());
             match outcome {
                 Ok(status) if has_begun(&status) => return Ok(status),
                 Ok(status) => {
-                    if let Some(pull) =
-                        status.pull.filter(|pull| status.stage == Stage::Pulling && pull.total_bytes > 0)
+                    let fetch = status.fetch.map(|fetch| (Transfer::Downloads, fetch));
+                    if let Some((transfer, progress)) =
+                        fetch.or(status.pull.map(|pull| (Transfer::Image, pull)))
+                        && status.stage == Stage::Pulling
+                        && progress.total_bytes > 0
                     {
-                        let (done_bytes, total_bytes) = (pull.done_bytes, Some(pull.total_bytes));
-                        listener.emit(Event::Progress { transfer: Transfer::Image, done_bytes, total_bytes });
+                        let (done_bytes, total_bytes) = (progress.done_bytes, Some(progress.total_bytes));
+                        listener.emit(Event::Progress { transfer, done_bytes, total_bytes });
                     }
                     (last, heard_at, misses) = (status, Instant::now(), 0);
                     sleep(POLL).await;
@@ -75,6 +83,22 @@ impl Delivery<'_> {
                     sleep(RETRY).await;
                 }
             }
+        }
+    }
+
+    /// Sends what the node said that it waits for, which it takes while it pulls the image.
+    async fn supply(self, node: &Node, said: Status, listener: &Listener) -> Result<Status, NodeError> {
+        if said.awaits_downloads {
+            node.send_downloads(&self.downloads.signed()).await?;
+        }
+        let is_awaited = said.volume.is_some_and(|volume| volume.is_awaited);
+        let Some(volume) = self.volume.filter(|_| is_awaited) else { return node.status().await };
+        match volume.send_to(node, listener).await {
+            Err(Error::Node(error)) if error.is(Denial::NotReceiving) => node.status().await,
+            Err(Error::Node(error)) => Err(error),
+            sent => sent.map_err(|error| {
+                Denial::NotReceiving.saying(format!("{}: {error}", declines::BAD_VOLUME)).into()
+            }),
         }
     }
 }
@@ -107,6 +131,8 @@ mod tests {
         let delivery = Delivery {
             spec_json: "{}",
             inputs: &inputs,
+            downloads: &Downloads::default(),
+            volume: None,
             roster: None,
             patience: Duration::ZERO,
             is_silent: &is_silent,

@@ -65,7 +65,22 @@ pub enum Error {
     #[error("{}", if *.was_booked { "the booking was called off, and the deposit refunded" } else { "nothing is booked" })]
     Interrupted { was_booked: bool },
     #[error("{cause}")]
-    HostStoppedServing { cause: String, account: Box<Account> },
+    HostStoppedServing {
+        cause: String,
+        account: Box<Account>,
+        /// Whether that is what ended the rental, and not its renter's word or its hours.
+        was_lost: bool,
+    },
+    #[error("{0}. Nothing was booked")]
+    InputNotFound(String),
+    #[error("there is no volume `{0}`")]
+    UnknownVolume(String),
+    #[error("the files of `{name}` are in use by cluster {cluster}. Nothing was changed")]
+    VolumeInUse { name: String, cluster: Pubkey },
+    #[error(
+        "the last save of `{name}` is still on the node of cluster {cluster}: {cause}. Nothing was changed"
+    )]
+    VolumeNotFetched { name: String, cluster: Pubkey, cause: String },
     #[error("the rental ended at {}: {}", time(*.at), end_in_words(*.reason))]
     ClusterEnded { cluster: Pubkey, reason: EndReason, at: i64 },
     #[error(
@@ -117,6 +132,10 @@ impl Error {
             Self::NotCalledOff { cause, .. } => cause.name(),
             Self::Interrupted { .. } | Self::LeftRunning { .. } => "Interrupted",
             Self::HostStoppedServing { .. } => "HostStoppedServing",
+            Self::InputNotFound(_) => "InputNotFound",
+            Self::UnknownVolume(_) => "UnknownVolume",
+            Self::VolumeInUse { .. } => "VolumeInUse",
+            Self::VolumeNotFetched { .. } => "VolumeNotFetched",
             Self::ClusterEnded { .. } => "ClusterEnded",
             Self::OutputsExpired { .. } => "OutputsExpired",
             Self::UnknownName { .. } => "UnknownName",

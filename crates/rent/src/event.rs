@@ -51,6 +51,16 @@ pub enum Event {
     LogBreak {
         node: Slot,
     },
+    /// A volume goes on from an earlier save than its last job's last, which cannot be had.
+    VolumeBehind {
+        cluster: Pubkey,
+        /// In seconds since 1970. None if it was never saved.
+        saved_at: Option<i64>,
+    },
+    /// A job's machine was lost, and another is looked for.
+    Retrying {
+        retries_left: u32,
+    },
     Forwarding {
         local: SocketAddr,
         port: u16,
@@ -71,6 +81,12 @@ pub enum Event {
 pub enum Transfer {
     Image,
     Inputs,
+    /// The volume goes from the renter to the node.
+    VolumeToNode,
+    /// Its changes come back.
+    VolumeFromNode,
+    /// The node fetches the inputs that have a URL, or the volume from the store.
+    Downloads,
     /// The node takes the outputs out of the container.
     Saving,
     /// The node copies them to the job's store.

@@ -10,6 +10,7 @@ mod book;
 mod collect;
 mod copy;
 mod deliver;
+mod downloads;
 mod error;
 mod event;
 mod extend;
@@ -26,6 +27,7 @@ mod rental;
 mod renter;
 mod replace;
 mod search;
+mod volumes;
 
 pub use account::Account;
 pub use book::PricedBooking;
@@ -35,6 +37,7 @@ pub use extend::{ExtensionOrder, Hours};
 pub use follow::{Ended, Forward, RunningJob, Statuses, Verdict};
 pub use hold::{Hold, HoldOrder};
 pub use inputs::{InputSummary, LeftOut, Reason};
+pub use ionet_store::volume::Head as VolumeHead;
 pub use launch::{Launch, Options, Plan, Proposal, Started};
 pub use nodes::{ClusterNodes, NodeChoice};
 pub use progress::{Claim, FolderStore, ProgressStore, PublicPort, RentalRecord, resolve};
@@ -43,6 +46,7 @@ pub use renter::{Renter, Settings};
 pub use replace::{Replacement, ReplacementOrder};
 pub use search::filter;
 pub use tokio_util::sync::CancellationToken;
+pub use volumes::Volume;
 
 /// The rest before a node that cannot be reached is tried again.
 const RETRY: std::time::Duration = std::time::Duration::from_secs(1);

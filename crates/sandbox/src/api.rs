@@ -2,6 +2,7 @@
 //! refuses the states that only Podman has, nor is attaching, because it takes some of a terminal's bytes for a header.
 
 use std::collections::HashMap;
+use std::fs;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -25,7 +26,8 @@ use tokio::net::UnixStream;
 
 const TIMEOUT: Duration = Duration::from_secs(120);
 const PATIENT_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
-/// The bit of a symbolic link in Go's `FileMode`.
+/// The bits of a folder and of a symbolic link in Go's `FileMode`.
+const GO_FOLDER: u32 = 1 << 31;
 const GO_SYMLINK: u32 = 1 << 27;
 
 pub(crate) type Labels = HashMap<String, String>;
@@ -79,6 +81,7 @@ pub(crate) struct Process {
 struct Config {
     user: Option<String>,
     working_dir: Option<String>,
+    env: Option<Vec<String>>,
     labels: Option<Labels>,
 }
 
@@ -93,6 +96,7 @@ struct Layers {
 struct Mount {
     r#type: String,
     source: PathBuf,
+    destination: String,
 }
 
 #[derive(Deserialize)]
@@ -126,6 +130,11 @@ impl Process {
 }
 
 impl Stat {
+    /// Its permissions, if it is a folder that not everyone may write to.
+    pub fn private_folder_mode(&self) -> Option<u32> {
+        Some(self.mode & 0o777).filter(|mode| self.mode & GO_FOLDER != 0 && mode & 0o002 == 0)
+    }
+
     /// Where it leads in the end, if it is a symbolic link.
     pub fn into_target(self) -> Option<PathBuf> {
         (self.mode & GO_SYMLINK != 0).then_some(self.link_target)
@@ -135,6 +144,10 @@ impl Stat {
 impl Container {
     pub fn workdir(&self) -> Option<&str> {
         self.config.working_dir.as_deref()
+    }
+
+    pub fn search_path(&self) -> Option<&str> {
+        self.config.env.iter().flatten().rev().find_map(|pair| pair.strip_prefix("PATH="))
     }
 
     /// As its image spells it: a name or a number, and maybe a group after a colon.
@@ -151,9 +164,25 @@ impl Container {
         networks.values().find_map(|endpoint| endpoint.address.parse().ok())
     }
 
-    /// The folder of what the container has changed in its image, where the store has one.
+    /// The folder of what the container has changed in its image, where the store has one. containerd's store names
+    /// none, and then only the mounts of a running container do.
     pub fn top_layer(&self) -> Option<PathBuf> {
-        self.graph_driver.as_ref()?.data.as_ref()?.get("UpperDir").map(PathBuf::from)
+        let named = self.graph_driver.as_ref().and_then(|layers| layers.data.as_ref()?.get("UpperDir"));
+        named.map(PathBuf::from).or_else(|| {
+            let process = format!("/proc/{}", self.state.pid);
+            let mounts = fs::read_to_string(format!("{process}/mountinfo")).ok()?;
+            let root = mounts.lines().find(|line| line.split(' ').nth(4) == Some("/"))?;
+            let folder = root.split([' ', ',']).find_map(|option| option.strip_prefix("upperdir="))?;
+            fs::read_to_string(format!("{process}/cgroup")).ok()?.contains(&self.id).then(|| folder.into())
+        })
+    }
+
+    /// Where the host has the volume that is mounted at `path`.
+    pub fn volume_at(&self, path: &str) -> Option<PathBuf> {
+        let mut mounts = self.mounts.iter().flatten();
+        mounts
+            .find(|mount| mount.r#type == "volume" && mount.destination == path)
+            .map(|mount| mount.source.clone())
     }
 
     /// All else that it can write to: its image's volumes, and the files that the engine puts in /etc.

@@ -1,7 +1,8 @@
 //! Rewriting tar archives as they stream.
 
+use std::collections::HashSet;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -16,8 +17,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Owner {
-    user: u64,
-    group: u64,
+    pub user: u64,
+    pub group: u64,
 }
 
 impl Owner {
@@ -94,21 +95,36 @@ impl Write for Chunks {
     }
 }
 
+/// The folders between `workdir` and an entry become the owner's too, where an engine would make them root's.
 pub(crate) fn owned_by(
     owner: Owner,
+    workdir: Option<PathBuf>,
     tar: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
 ) -> BoxStream<'static, Result<Bytes>> {
     let tar = tar.err_into().boxed();
     streamed(move |writer| {
-        let mut builder = Builder::new(writer);
+        let (mut builder, mut folders) = (Builder::new(writer), HashSet::new());
         for entry in Archive::new(reader(tar)).entries()? {
             let mut entry = entry?;
+            let (mut header, path) = (header_like(&entry, owner)?, entry.path()?.into_owned());
+            let name = path.strip_prefix("/").unwrap_or(&path);
+            let is_below =
+                |folder: &&Path| workdir.as_ref().is_some_and(|top| folder.starts_with(top) && folder != top);
+            for folder in Vec::from_iter(name.ancestors().take_while(is_below)).into_iter().rev() {
+                let is_new =
+                    (folder != name || header.entry_type().is_dir()) && folders.insert(folder.to_owned());
+                if is_new && folder != name {
+                    let mut made = header.clone();
+                    made.set_entry_type(EntryType::Directory);
+                    made.set_mode(0o755);
+                    made.set_size(0);
+                    builder.append_data(&mut made, folder, io::empty())?;
+                }
+            }
             // The header holds only whole seconds.
             let time =
                 entry.pax_extensions()?.into_iter().flatten().flatten().find(|one| one.key() == Ok("mtime"));
             builder.append_pax_extensions(time.map(|time| ("mtime", time.value_bytes())))?;
-            let (mut header, path) = (header_like(&entry, owner)?, entry.path()?.into_owned());
-            let name = path.strip_prefix("/").unwrap_or(&path);
             match entry.link_name()?.map(|target| target.into_owned()) {
                 Some(target) => builder.append_link(&mut header, name, target)?,
                 None if name == Path::new("") || header.entry_type() == EntryType::XGlobalHeader => {}

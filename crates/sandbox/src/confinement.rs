@@ -8,6 +8,7 @@ use ionet_job::topology::{Slot, node_address, node_name};
 
 use crate::api::{Container, Labels};
 use crate::engine::{JobRoot, Kind, Shared};
+use crate::{Card, gpus, limits};
 
 /// The 1 is the version of how a sandbox is laid out in an engine.
 pub(crate) const OWNER: &str = "ionet.1.owner";
@@ -16,6 +17,8 @@ pub(crate) const ROLE: &str = "ionet.1.role";
 pub(crate) const DISK_BYTES: &str = "ionet.1.disk-bytes";
 pub(crate) const PRIVATE_IMAGE: &str = "ionet.1.private-image";
 pub(crate) const SLOT: &str = "ionet.1.slot";
+pub(crate) const CARDS: &str = "ionet.1.cards";
+pub(crate) const VOLUME: &str = "ionet.1.volume";
 const OWN_USERS: &str = "ionet.1.own-users";
 pub(crate) const REASON: &str = "ionet.1.reason";
 
@@ -30,8 +33,9 @@ const FIRST_HOST_ID: u32 = 0x7000_0000;
 const ID_COUNT: u32 = 1 << 27;
 const HOSTNAME: &str = "node";
 const MIN_MEMORY_BYTES: u64 = 16 << 20;
-/// What package managers, `su` and sshd need.
-const CAPABILITIES: [&str; 9] = [
+/// What package managers, `sudo` and sshd need.
+const CAPABILITIES: [&str; 10] = [
+    "AUDIT_WRITE",
     "CHOWN",
     "DAC_OVERRIDE",
     "FOWNER",
@@ -42,17 +46,21 @@ const CAPABILITIES: [&str; 9] = [
     "SETUID",
     "SYS_CHROOT",
 ];
-const GPU_SELECTOR: &str = "NVIDIA_VISIBLE_DEVICES";
 
 #[derive(Clone, Default)]
 pub struct Workload {
     pub image: String,
     /// Replaces the image's entrypoint and command, unless it is empty.
     pub command: Vec<String>,
+    /// They follow `command`, or else the image's entrypoint.
+    pub args: Vec<String>,
+    pub user: Option<String>,
     pub workdir: Option<String>,
+    /// A folder in the container that the host can read and write directly.
+    pub volume: Option<String>,
     pub env: Vec<(String, String)>,
-    /// All of the host's.
-    pub gpus: bool,
+    pub gpus: Vec<Card>,
+    pub graphics: bool,
     pub cpus: Option<u32>,
     /// Shared memory counts towards it.
     pub memory_bytes: u64,
@@ -73,14 +81,6 @@ pub struct Place {
 
 fn hostname(place: Option<Place>) -> String {
     place.map_or(HOSTNAME.into(), |place| node_name(place.slot))
-}
-
-fn unprivileged() -> HostConfig {
-    HostConfig {
-        cap_drop: Some(vec!["ALL".into()]),
-        security_opt: Some(vec!["no-new-privileges".into()]),
-        ..Default::default()
-    }
 }
 
 pub(crate) fn holder(mut labels: Labels, engine: &Shared, place: Option<Place>) -> ContainerCreateBody {
@@ -105,7 +105,9 @@ pub(crate) fn holder(mut labels: Labels, engine: &Shared, place: Option<Place>) 
             ipc_mode: Some("none".into()),
             extra_hosts: place.map(|place| (0..place.slots).map(entry).collect()),
             log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
-            ..unprivileged()
+            cap_drop: Some(vec!["ALL".into()]),
+            security_opt: Some(vec!["no-new-privileges".into()]),
+            ..Default::default()
         }),
         ..Default::default()
     }
@@ -132,12 +134,18 @@ pub(crate) fn job(
 ) -> Result<ContainerCreateBody> {
     let (kind, holders) = (engine.kind, format!("container:{}", holder.id));
     labels.insert(DISK_BYTES.into(), workload.disk_bytes.to_string());
+    labels.extend(workload.volume.clone().map(|path| (VOLUME.into(), path)));
+    labels.extend((!workload.gpus.is_empty()).then(|| (CARDS.into(), gpus::uuids(&workload.gpus))));
+    let grant = gpus::grant(workload, engine)?;
     let memory = Some(workload.memory_bytes.try_into()?);
     Ok(ContainerCreateBody {
         image: Some(image.into()),
         entrypoint: Some(workload.command.clone()).filter(|command| !command.is_empty()),
+        cmd: Some(workload.args.clone()).filter(|args| !args.is_empty()),
+        user: workload.user.clone(),
+        volumes: workload.volume.clone().map(|path| vec![path]),
         working_dir: workload.workdir.clone(),
-        env: Some(environment(workload)),
+        env: Some(grant.env),
         // Docker gives it the holder's, and refuses another.
         hostname: (kind != Kind::Docker).then(|| hostname(workload.place)),
         labels: Some(labels),
@@ -155,9 +163,13 @@ pub(crate) fn job(
             pids_limit: Some(process_limit(workload.memory_bytes).try_into()?),
             // When the host itself runs out of memory, the job goes before the worker.
             oom_score_adj: Some(500),
-            device_requests: if workload.gpus { Some(vec![kind.gpu_request()?]) } else { None },
+            device_requests: grant.requests,
+            devices: grant.nodes,
+            ulimits: Some(limits::for_job(engine.process, workload.memory_bytes)),
             log_config: Some(log(engine)),
-            ..unprivileged()
+            // `sudo` may work: it gains no more than a job that asks to be root has from the start.
+            cap_drop: Some(vec!["ALL".into()]),
+            ..Default::default()
         }),
         ..Default::default()
     })
@@ -176,13 +188,6 @@ fn log(engine: &Shared) -> HostConfigLogConfig {
             .extend([("max-file".into(), DOCKER_LOG_FILES.to_string()), ("compress".into(), "false".into())]);
     }
     HostConfigLogConfig { typ: Some(driver.into()), config: Some(options) }
-}
-
-/// Where NVIDIA's runtime is the default, it hands out the GPUs that this variable names.
-fn environment(workload: &Workload) -> Vec<String> {
-    let own = workload.env.iter().filter(|(name, _)| name != GPU_SELECTOR);
-    let no_gpus = (!workload.gpus).then(|| format!("{GPU_SELECTOR}=void"));
-    own.map(|(name, value)| format!("{name}={value}")).chain(no_gpus).collect()
 }
 
 /// A process or thread for each MiB, and at most half of all that the kernel can number.

@@ -11,7 +11,8 @@ use anyhow::{Context, Result};
 use bollard::models::ContainerCreateBody;
 use bytesize::ByteSize;
 
-use crate::confinement::{DISK_BYTES, LOG_BYTES};
+use crate::api::Container;
+use crate::confinement::{DISK_BYTES, LOG_BYTES, VOLUME};
 use crate::engine::Kind;
 use crate::sandbox::{Sandbox, State, lock};
 
@@ -61,8 +62,9 @@ pub(crate) fn with_quota(job: &ContainerCreateBody, store: &Path, limit: u64) ->
 pub(crate) struct Gauge {
     limit: u64,
     /// None where the engine must be asked instead. It counts the holes in a sparse file too.
-    top_layer: Option<PathBuf>,
+    pub top_layer: Option<PathBuf>,
     mounts: Vec<PathBuf>,
+    pub volume: Option<PathBuf>,
     /// Podman's, which has no limit of its own. What the worker has not read yet counts, beyond [`LOG_BYTES`].
     pub log: Option<PathBuf>,
     rests_until: Instant,
@@ -120,6 +122,17 @@ impl Sandbox {
         Ok(excess)
     }
 
+    /// For a store that shows where a job writes only once it runs.
+    pub(crate) async fn find_top_layer(&self) -> Result<()> {
+        if self.gauge().await?.top_layer.is_none()
+            && let Some(job) = self.api().inspect(&self.job).await?
+            && let Some(gauge) = lock(&self.memo().gauge).as_mut()
+        {
+            gauge.top_layer = readable_top_layer(&job);
+        }
+        Ok(())
+    }
+
     /// Remembered, since Docker cannot be asked during a copy.
     pub(crate) async fn gauge(&self) -> Result<Gauge> {
         let memo = self.memo();
@@ -140,10 +153,9 @@ impl Sandbox {
         let reads_log = self.engine.0.kind != Kind::Docker && self.engine.0.sees_processes;
         let gauge = Gauge {
             limit,
-            top_layer: job
-                .top_layer()
-                .filter(|folder| rustix::process::geteuid().is_root() && folder.is_dir()),
+            top_layer: readable_top_layer(&job),
             mounts: mounts.into_iter().collect(),
+            volume: job.label(VOLUME).and_then(|path| job.volume_at(path)),
             log: job.log_path.filter(|log| reads_log && log.parent().is_some_and(Path::is_dir)),
             rests_until: Instant::now(),
             alarm_bytes: alarm_bytes(&space(&self.engine.0.store)?, limit),
@@ -151,6 +163,10 @@ impl Sandbox {
         *lock(&memo.gauge) = Some(gauge.clone());
         Ok(gauge)
     }
+}
+
+fn readable_top_layer(job: &Container) -> Option<PathBuf> {
+    job.top_layer().filter(|folder| rustix::process::geteuid().is_root() && folder.is_dir())
 }
 
 fn alarm_bytes(disk: &Space, jobs_room: u64) -> u64 {

@@ -6,16 +6,15 @@ use std::sync::{Arc, Mutex};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use bollard::models::{DeviceRequest, SystemInfo};
+use bollard::models::SystemInfo;
 use ipnet::IpNet;
 
 use crate::api::{Api, plainly};
 use crate::confinement::{NAME, OWNER};
+use crate::processes::Process;
 use crate::sandbox::{Memo, Sandbox};
-use crate::{disk, tools};
+use crate::{disk, gpus, tools};
 
-/// Before this, Podman accepts a device request and ignores it.
-const PODMAN_WITH_GPUS: (u32, u32) = (5, 4);
 const HOW_TO_START: &str = "Install Docker or Podman, start it (`systemctl start docker`, or \
     `systemctl start podman.socket`), and run this as root";
 
@@ -63,6 +62,8 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub store: PathBuf,
     pub job_root: JobRoot,
+    pub process: Option<Process>,
+    pub cdi_names: Vec<String>,
     /// Whether this process is root on the engine's machine, and so can open its processes and files.
     pub sees_processes: bool,
     /// The `nft` program, or why jobs' traffic cannot be filtered.
@@ -95,7 +96,9 @@ impl Engine {
             kind,
             settings,
             job_root: job_root(kind, &info, sees_processes),
-            store: info.docker_root_dir.unwrap_or_else(|| "/".into()).into(),
+            process: (!is_elsewhere).then_some(Process(engine_pid)),
+            cdi_names: gpus::cdi_names(&info),
+            store: store(&info),
             sees_processes,
             nft,
             memos: Mutex::default(),
@@ -115,9 +118,10 @@ impl Engine {
         self.0.job_root != JobRoot::EnginesUser
     }
 
-    /// Fails if this engine is known to be unable to give a job the GPUs.
-    pub fn check_gpus(&self) -> Result<()> {
-        self.0.kind.gpu_request().map(drop)
+    /// Fails, naming `what`, unless this process can open a job's files and processes.
+    pub fn require_root(&self, what: &str) -> Result<()> {
+        ensure!(self.0.sees_processes, "{what} takes a worker that is root, on its engine's own machine");
+        Ok(())
     }
 
     pub async fn capacity(&self) -> Result<Capacity> {
@@ -143,30 +147,6 @@ impl Engine {
             listed.into_iter().filter_map(|row| row.labels).filter(|labels| labels.get(OWNER) == Some(owner));
         let names: BTreeSet<String> = own.filter_map(|mut labels| labels.remove(NAME)).collect();
         Ok(names.into_iter().collect())
-    }
-}
-
-impl Kind {
-    pub fn gpu_request(self) -> Result<DeviceRequest> {
-        match self {
-            Self::Docker => Ok(DeviceRequest {
-                driver: Some("nvidia".into()),
-                count: Some(-1),
-                capabilities: Some(vec![vec!["gpu".into()]]),
-                ..Default::default()
-            }),
-            Self::Podman { version } if version >= PODMAN_WITH_GPUS => Ok(DeviceRequest {
-                driver: Some("cdi".into()),
-                device_ids: Some(vec!["nvidia.com/gpu=all".into()]),
-                ..Default::default()
-            }),
-            Self::Podman { version: (major, minor) } => {
-                let (new_major, new_minor) = PODMAN_WITH_GPUS;
-                bail!(
-                    "Podman {major}.{minor} cannot give a job GPUs: the host needs {new_major}.{new_minor}, or Docker"
-                )
-            }
-        }
     }
 }
 
@@ -199,6 +179,22 @@ async fn reach(sockets: &[PathBuf]) -> Result<(Api, i32)> {
     bail!("no container engine answers ({}). {HOW_TO_START}", tried.join("; "))
 }
 
+/// Where containers write. With containerd's image store that is containerd's own folder, unless Docker runs it.
+fn store(info: &SystemInfo) -> PathBuf {
+    let uses_containerd =
+        info.driver_status.iter().flatten().flatten().any(|word| word.starts_with("io.containerd."));
+    let address = info.containerd.as_ref().and_then(|containerd| containerd.address.as_deref());
+    if !uses_containerd || address.is_some_and(|address| address.contains("/docker/containerd/")) {
+        return info.docker_root_dir.as_deref().unwrap_or("/").into();
+    }
+    let config = fs::read_to_string("/etc/containerd/config.toml").unwrap_or_default();
+    let mut top = config.lines().map(str::trim).take_while(|line| !line.starts_with('['));
+    let root = top.find_map(|line| {
+        line.strip_prefix("root")?.trim_start().strip_prefix('=')?.split(['"', '\'']).nth(1)
+    });
+    root.unwrap_or("/var/lib/containerd").into()
+}
+
 fn has_security_option(info: &SystemInfo, name: &str) -> bool {
     info.security_options.iter().flatten().any(|option| option.strip_prefix("name=") == Some(name))
 }
@@ -228,24 +224,4 @@ fn require_limits(info: &SystemInfo) -> Result<()> {
 fn major_and_minor(version: &str) -> (u32, u32) {
     let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_engine_is_asked_for_gpus_in_its_own_terms() {
-        let podman = |text| Kind::Podman { version: major_and_minor(text) }.gpu_request();
-        let json = |request: DeviceRequest| serde_json::to_string(&request).unwrap();
-        assert_eq!(
-            json(Kind::Docker.gpu_request().unwrap()),
-            r#"{"Driver":"nvidia","Count":-1,"Capabilities":[["gpu"]]}"#
-        );
-        assert_eq!(
-            json(podman("5.10.0-dev").unwrap()),
-            r#"{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=all"]}"#
-        );
-        assert!(podman("4.9.3").unwrap_err().to_string().contains("Podman 4.9 cannot"));
-    }
 }

@@ -13,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::api::{found, plainly};
 use crate::archive::{self, Owner};
+use crate::disk;
 use crate::engine::Kind;
 use crate::sandbox::{Sandbox, State};
 
@@ -55,17 +56,27 @@ impl Sandbox {
     ) -> Result<()> {
         let memo = self.memo();
         let interrupted = memo.interrupt.notified();
-        ensure!(matches!(self.state().await?, State::Created | State::Running), "the job is not running");
-        self.gauge().await?;
+        let state = self.state().await?;
+        ensure!(matches!(state, State::Created | State::Running), "the job is not running");
+        // An engine that has to be asked for the size would answer only after the copy.
+        let can_measure = self.gauge().await?.top_layer.is_some();
         self.provide_folder(folder).await?;
         let tar = match self.owner_of_uploads().await? {
-            Some(owner) => archive::owned_by(owner, tar).map_err(io::Error::other).boxed(),
+            Some(owner) => {
+                let job =
+                    self.api().inspect(&self.job).await?.filter(|_| state == State::Created && folder == "/");
+                let workdir = job.as_ref().and_then(|job| job.workdir()).map(|path| path.trim_matches('/'));
+                let workdir = workdir.filter(|path| !path.is_empty()).map(Into::into);
+                archive::owned_by(owner, workdir, tar).map_err(io::Error::other).boxed()
+            }
             None => tar.boxed(),
         };
         let overflows = async {
             loop {
                 tokio::time::sleep(Duration::from_millis(500)).await;
-                self.require_room(false).await?;
+                if can_measure || disk::space(&self.engine.0.store)?.is_nearly_full() {
+                    self.require_room(false).await?;
+                }
             }
         };
         tokio::select! {
@@ -141,21 +152,50 @@ impl Sandbox {
         unpacked.map_err(plainly).with_context(|| format!("cannot unpack the archive in {folder}"))
     }
 
-    /// Podman would make it as the host's root, whose files a job in a user namespace cannot change.
+    /// Podman would make it as the host's root, whose files a job in a user namespace cannot change. One that the
+    /// image has is root's as a rule, and becomes its user's.
     pub(crate) async fn provide_workdir(&self) -> Result<()> {
         let job = self.api().inspect(&self.job).await?.context("the job has not been created")?;
-        self.provide_folder(job.workdir().unwrap_or("/")).await.context("cannot make the job's `workdir`")
+        let workdir = job.workdir().unwrap_or("/");
+        let provided = match self.api().stat(&self.job, workdir.as_ref()).await {
+            Ok(None) => self.write_folder(workdir, 0o755).await,
+            Ok(Some(stat)) => match stat.private_folder_mode().filter(|_| job.user().is_some()) {
+                Some(mode) => self.write_folder(workdir, mode).await,
+                None => Ok(()),
+            },
+            Err(_) => Ok(()),
+        };
+        provided.context("cannot make the job's `workdir`")
     }
 
     async fn provide_folder(&self, folder: &str) -> Result<()> {
-        let inside = folder.trim_matches('/');
         // Only a plain "no such path" counts. Any other trouble shows when the archive is unpacked.
-        if inside.is_empty() || !matches!(self.api().stat(&self.job, folder.as_ref()).await, Ok(None)) {
+        let is_missing =
+            folder != "/" && matches!(self.api().stat(&self.job, folder.as_ref()).await, Ok(None));
+        if is_missing { self.write_folder(folder, 0o755).await } else { Ok(()) }
+    }
+
+    /// Whether the container surely has no such program, wherever its `PATH` leads.
+    pub async fn lacks_program(&self, program: &str) -> bool {
+        let Ok(Some(job)) = self.api().inspect(&self.job).await else { return false };
+        let folders = if program.contains('/') { Some("") } else { job.search_path() };
+        let workdir = std::path::Path::new("/").join(job.workdir().unwrap_or_default());
+        for folder in folders.iter().flat_map(|folders| folders.split(':')) {
+            if !matches!(self.api().stat(&self.job, &workdir.join(folder).join(program)).await, Ok(None)) {
+                return false;
+            }
+        }
+        folders.is_some()
+    }
+
+    async fn write_folder(&self, folder: &str, mode: u32) -> Result<()> {
+        let inside = folder.trim_matches('/');
+        if inside.is_empty() {
             return Ok(());
         }
         let (mut archive, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
         header.set_entry_type(tar::EntryType::Directory);
-        header.set_mode(0o755);
+        header.set_mode(mode);
         header.set_size(0);
         header.set_mtime(UNIX_EPOCH.elapsed()?.as_secs());
         self.owner_of_uploads().await?.unwrap_or_default().take(&mut header);
@@ -164,7 +204,7 @@ impl Sandbox {
     }
 
     /// None for root. An engine could give the files to the user, but Docker looks that user up on the host.
-    async fn owner_of_uploads(&self) -> Result<Option<Owner>> {
+    pub(crate) async fn owner_of_uploads(&self) -> Result<Option<Owner>> {
         let job = self.api().inspect(&self.job).await?.context("the job has not been created")?;
         let Some(user) = job.user() else { return Ok(None) };
         let passwd = archive::first_text(self.engines_archive("/etc/passwd"), MAX_PASSWD_BYTES).await;

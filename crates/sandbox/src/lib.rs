@@ -4,6 +4,7 @@
 //! process installs a firewall. The job joins that namespace, without the capability to change it.
 //! All that must outlast this process is kept in the engine, so a restarted worker carries on.
 
+mod activity;
 mod addresses;
 mod api;
 mod archive;
@@ -15,6 +16,9 @@ mod engine;
 mod exec;
 mod files;
 mod firewall;
+mod gpus;
+mod inside;
+mod limits;
 mod log_file;
 mod logs;
 mod mesh;
@@ -29,14 +33,20 @@ mod registry;
 mod relay;
 mod sandbox;
 mod tools;
+mod trial;
+mod volume;
+mod web;
 
+pub use activity::Activity;
 pub use addresses::{is_public, public_addresses};
 pub use collect::Omissions;
 pub use confinement::{LOG_BYTES, Place, Workload};
 pub use engine::{Capacity, Engine, Settings};
 pub use exec::{Exec, ExecControl};
 pub use files::NoSuchPath;
+pub use gpus::Card;
 pub use ipnet::IpNet;
-pub use mesh::{Interface, PeerReading, Reading};
+pub use mesh::{Interface, PROBE_BYTES, PeerReading, Reading};
 pub use reference::IMPORTED;
 pub use sandbox::{Sandbox, State};
+pub use web::Web;

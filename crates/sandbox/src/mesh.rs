@@ -18,6 +18,8 @@ use crate::sandbox::Sandbox;
 use crate::tools::{find, run};
 
 const DISCARD_PORT: u16 = 9;
+/// With its headers it fills WireGuard's MTU of 1,420, since a path can carry small packets and drop large ones.
+pub const PROBE_BYTES: usize = 1_392;
 
 #[derive(Clone)]
 struct Tools {
@@ -142,7 +144,15 @@ fn create(tools: &Tools, name: &str, port: Option<u16>, holder_pid: u32) -> Resu
     };
     let finish = || {
         let key = run(&tools.wg, &["genkey"], "")?;
-        run(&tools.wg, &["set", name, "listen-port", &port.to_string(), "private-key", "/dev/stdin"], &key)?;
+        let set = |file: &str| {
+            run(&tools.wg, &["set", name, "listen-port", &port.to_string(), "private-key", file], &key)
+        };
+        set("/dev/stdin").or_else(|refusal| {
+            // Ubuntu's AppArmor lets `wg` read only its own folder.
+            let file = tempfile::NamedTempFile::new_in("/etc/wireguard").map_err(|_| refusal)?;
+            std::fs::write(&file, &key)?;
+            set(&file.path().to_string_lossy())
+        })?;
         tools.ip(&format!("link set {name} netns {holder_pid} name {INTERFACE}"))
     };
     finish().map(drop).inspect_err(|_| drop(tools.ip(&format!("link delete {name}"))))
@@ -170,7 +180,7 @@ impl Interface {
 
     /// Sends a packet that starts a handshake, or shows the node that the link works.
     pub fn probe(&self, slot: Slot) {
-        self.prober.send_to(&[0], (node_address(slot), DISCARD_PORT)).ok();
+        self.prober.send_to(&[0; PROBE_BYTES], (node_address(slot), DISCARD_PORT)).ok();
     }
 
     async fn wg(&self, verb: &'static str, rest: Vec<String>) -> Result<String> {

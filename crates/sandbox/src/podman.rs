@@ -20,6 +20,12 @@ pub(crate) fn spec(name: &str, job: ContainerCreateBody) -> Value {
         json!({"period": CPU_PERIOD_MICROSECONDS, "quota": nanos / (1_000_000_000 / CPU_PERIOD_MICROSECONDS)})
     });
 
+    let limits = host
+        .ulimits
+        .iter()
+        .flatten()
+        .map(|limit| json!({"type": limit.name, "soft": limit.soft, "hard": limit.hard}));
+
     let mount = |kind: &str, destination: &str, option: &str| {
         let options = [option, "nosuid", "nodev", "noexec"];
         json!({"type": kind, "source": kind, "destination": destination, "options": options})
@@ -33,6 +39,10 @@ pub(crate) fn spec(name: &str, job: ContainerCreateBody) -> Value {
         "name": name,
         "image": job.image,
         "entrypoint": job.entrypoint,
+        "command": job.cmd,
+        "user": job.user,
+        "volumes": job.volumes.iter().flatten().map(|path| json!({"Dest": path})).collect::<Vec<_>>(),
+        "r_limits": limits.collect::<Vec<_>>(),
         "work_dir": job.working_dir,
         "create_working_dir": true,
         "env": env,
@@ -43,7 +53,6 @@ pub(crate) fn spec(name: &str, job: ContainerCreateBody) -> Value {
         "init": host.init,
         "cap_drop": host.cap_drop,
         "cap_add": host.cap_add,
-        "no_new_privileges": true,
         "netns": host.network_mode.as_deref().map(shared_with),
         "userns": host.userns_mode.as_deref().map(shared_with),
         "ipcns": {"nsmode": "none"},

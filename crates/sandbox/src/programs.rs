@@ -73,7 +73,8 @@ fn archive(programs: &[String]) -> Result<Vec<u8>> {
         for library in libraries(&program) {
             files.insert((library.strip_prefix("/")?.to_owned(), library));
         }
-        files.insert((Path::new("bin").join(name), program));
+        // A program that is named by its whole path keeps that.
+        files.insert((Path::new("/bin").join(name).strip_prefix("/")?.to_owned(), program));
     }
     let parents = files.iter().flat_map(|(inside, _)| inside.ancestors().skip(1)).filter(|path| *path != "");
     for folder in parents.chain(["etc", "root"].map(Path::new)).collect::<BTreeSet<_>>() {

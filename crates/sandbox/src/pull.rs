@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use backon::{ExponentialBuilder, Retryable};
 use bollard::query_parameters::{CreateImageOptions, TagImageOptions};
 use futures_util::TryStreamExt;
 
@@ -10,9 +11,11 @@ use crate::api::{found, plainly};
 use crate::disk;
 use crate::engine::{Engine, Kind};
 use crate::reference::Reference;
+use crate::registry::Passing;
 use crate::relay::Relay;
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(50);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
 
 impl Engine {
     /// Asks the registry even for an image that is stored, so that only those who may pull an image
@@ -21,23 +24,39 @@ impl Engine {
         &self,
         image: &str,
         login: Option<(&str, &str)>,
-        progress: impl FnMut(u64, u64) + Send,
+        progress: impl Fn(u64, u64) + Send + Sync,
     ) -> Result<()> {
         let reference = Reference::parse(image)?;
         if reference.is_imported() {
             return self.stored_image(image).await.map(drop);
         }
-        let pulled = async {
+        let pull = || async {
             let relay = Relay::start(self, image, login).await?;
             self.make_room(&reference).await;
             let is_hosts_own = self.is_hosts_own(&reference).await?;
             tokio::select! {
-                fetched = self.fetch(&reference, &relay, progress) => fetched?,
+                fetched = self.fetch(&reference, &relay, &progress) => fetched?,
                 full = self.disk_fills() => full?,
             }
             if is_hosts_own { Ok(()) } else { self.remember(&reference, login.is_some()).await }
         };
+        // The layers that have arrived are kept, and not every engine tries again by itself.
+        let pulled = pull
+            .retry(ExponentialBuilder::new().with_min_delay(FIRST_RETRY))
+            .when(|error| error.is::<Passing>());
         pulled.await.with_context(|| format!("cannot pull {image}"))
+    }
+
+    /// The variables that the image sets, as `NAME=value`.
+    pub async fn image_variables(&self, image: &str) -> Result<Vec<String>> {
+        let stored = self
+            .0
+            .api
+            .docker
+            .inspect_image(&Reference::parse(image)?.stored_name())
+            .await
+            .map_err(plainly)?;
+        Ok(stored.config.and_then(|config| config.env).unwrap_or_default())
     }
 
     /// The image's full name, and its id.
@@ -53,12 +72,7 @@ impl Engine {
         Ok((name, id))
     }
 
-    async fn fetch(
-        &self,
-        reference: &Reference,
-        relay: &Relay,
-        mut progress: impl FnMut(u64, u64),
-    ) -> Result<()> {
+    async fn fetch(&self, reference: &Reference, relay: &Relay, progress: impl Fn(u64, u64)) -> Result<()> {
         let (api, relayed) = (&self.0.api, relay.image());
         let pull = async {
             if self.0.kind != Kind::Docker {
@@ -78,7 +92,7 @@ impl Engine {
         };
         tokio::select! {
             // The engine's words would be about the relay.
-            pulled = pull => pulled.map_err(|error| relay.take_failure().unwrap_or(error))?,
+            pulled = pull => pulled.map_err(|error| relay.take_failure().unwrap_or_else(|| Passing(format!("{error:#}")).into()))?,
             never = report => never,
         }
         let stored = found(api.docker.inspect_image(relayed).await)?.context("the engine gave up")?;

@@ -1,30 +1,25 @@
-//! Asking a renter's registry. The renter chooses it, and it chooses where its redirects and its tokens
-//! are, so every address is checked as a job's own would be.
+//! Asking a renter's registry.
 
 use std::fs;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use ipnet::IpNet;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, LOCATION, WWW_AUTHENTICATE};
-use reqwest::{Certificate, Client, Method, Response, StatusCode, Url, redirect};
+use reqwest::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
+use reqwest::{Certificate, Method, Response, StatusCode, Url};
 use serde_json::Value;
 
 use crate::addresses::{is_public, public_addresses};
 use crate::reference::Reference;
 use crate::sandbox::lock;
+use crate::web::Web;
 
-const MAX_REDIRECTS: usize = 10;
 /// Of a manifest, an image's configuration, a token or an error.
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 const MAX_COMPLAINT_CHARACTERS: usize = 300;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const READ_TIMEOUT: Duration = Duration::from_secs(100);
 /// Where an operator puts the certificate of a private registry, in a folder with that registry's name.
 const CERTIFICATE_FOLDERS: [&str; 2] = ["/etc/docker/certs.d", "/etc/containers/certs.d"];
 
@@ -32,24 +27,11 @@ pub(crate) type Login = (String, String);
 
 /// One repository of a registry.
 pub(crate) struct Registry {
-    client: Client,
+    web: Web,
     base: Url,
     repository: String,
     login: Option<Login>,
     authorization: Mutex<Option<HeaderValue>>,
-    allowed: Arc<[IpNet]>,
-}
-
-/// The client connects to the very addresses that were checked, so a second lookup cannot give others.
-struct CheckedLookup(Arc<[IpNet]>);
-
-impl Resolve for CheckedLookup {
-    fn resolve(&self, name: Name) -> Resolving {
-        let allowed = self.0.clone();
-        Box::pin(async move {
-            Ok(Box::new(public_addresses(name.as_str(), 0, &allowed).await?.into_iter()) as Addrs)
-        })
-    }
 }
 
 impl Registry {
@@ -57,29 +39,13 @@ impl Registry {
         let (host, port) = reference.server()?;
         let is_opened =
             public_addresses(host, port, &allowed).await?.iter().all(|address| !is_public(address.ip()));
-        let builder = Client::builder()
-            .dns_resolver(Arc::new(CheckedLookup(allowed.clone())))
-            .redirect(redirect::Policy::none())
-            .no_proxy()
-            .user_agent(concat!("ionet/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(READ_TIMEOUT);
-        let client = certificates(&reference.registry)
-            .fold(builder, |builder, one| builder.add_root_certificate(one))
-            .build()?;
+        let web = Web::new(allowed, certificates(&reference.registry))?;
         let mut base = Url::parse(&format!("https://{host}:{port}/v2/"))?;
         // Only a registry on a network that the operator has opened may go without TLS.
-        if is_opened && client.get(base.clone()).send().await.is_err() {
+        if is_opened && web.follow(Method::GET, base.clone(), &HeaderMap::new(), None).await.is_err() {
             base = Url::parse(&format!("http://{host}:{port}/v2/"))?;
         }
-        Ok(Self {
-            client,
-            base,
-            repository: reference.path.clone(),
-            login,
-            authorization: Mutex::default(),
-            allowed,
-        })
+        Ok(Self { web, base, repository: reference.path.clone(), login, authorization: Mutex::default() })
     }
 
     /// `route` follows the repository, like `blobs/DIGEST`. Any answer but a success is an error.
@@ -134,37 +100,22 @@ impl Registry {
         Ok(Some(format!("Bearer {token}").try_into()?))
     }
 
-    /// The authorization goes only to the first server, and to none that it redirects to.
     async fn follow(
         &self,
         method: Method,
-        mut url: Url,
+        url: Url,
         headers: &HeaderMap,
-        authorization: Option<HeaderValue>,
+        login: Option<HeaderValue>,
     ) -> Result<Response> {
-        let first = url.origin();
-        for _ in 0..=MAX_REDIRECTS {
-            // The client looks up only names, so it would check no address that is spelt out.
-            public_addresses(
-                url.host_str().context("the registry gave a URL with no host")?,
-                0,
-                &self.allowed,
-            )
-            .await?;
-            let mut headers = headers.clone();
-            headers.extend(
-                authorization.clone().filter(|_| url.origin() == first).map(|value| (AUTHORIZATION, value)),
-            );
-            let response = self.client.request(method.clone(), url.clone()).headers(headers).send().await;
-            let response = response.map_err(unreachable)?;
-            match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
-                Some(location) => url = url.join(location.to_str()?)?,
-                None => return Ok(response),
-            }
-        }
-        bail!("the registry redirects over {MAX_REDIRECTS} times")
+        let response = self.web.follow(method, url, headers, login).await;
+        response.map_err(|error| error.downcast().map_or_else(|other| other, unreachable))
     }
 }
+
+/// A failure that may not come again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Passing(pub String);
 
 /// `start` and the rest of a small answer.
 pub(crate) async fn document(start: Bytes, mut response: Response) -> Result<Bytes> {
@@ -182,7 +133,11 @@ pub(crate) async fn document(start: Bytes, mut response: Response) -> Result<Byt
 
 /// It holds no URL, since a signed one is as good as a login.
 pub(crate) fn unreachable(error: reqwest::Error) -> anyhow::Error {
-    anyhow!("the registry cannot be reached: {}", anyhow::Error::from(error.without_url()).root_cause())
+    Passing(format!(
+        "the registry cannot be reached: {}",
+        anyhow::Error::from(error.without_url()).root_cause()
+    ))
+    .into()
 }
 
 async fn succeeded(response: Response) -> Result<Response> {
@@ -194,7 +149,8 @@ async fn succeeded(response: Response) -> Result<Response> {
     let body: Value = serde_json::from_slice(&body).unwrap_or_default();
     let complaint =
         body["errors"][0]["message"].as_str().map(|message| format!(": {message}")).unwrap_or_default();
-    bail!("the registry answered {status}{complaint:.MAX_COMPLAINT_CHARACTERS$}")
+    let message = format!("the registry answered {status}{complaint:.MAX_COMPLAINT_CHARACTERS$}");
+    Err(if status.is_server_error() { Passing(message).into() } else { anyhow!(message) })
 }
 
 fn certificates(registry: &str) -> impl Iterator<Item = Certificate> {

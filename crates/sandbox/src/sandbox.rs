@@ -81,6 +81,7 @@ impl Sandbox {
             return Ok(());
         }
         confinement::check(workload)?;
+        self.engine.require_unused(&workload.gpus).await?;
         let (image, image_id) = self.engine.stored_image(&workload.image).await?;
         if self.api().inspect(&self.holder).await?.is_none() {
             // The holder goes last, so it remembers the image.
@@ -113,6 +114,19 @@ impl Sandbox {
         // After a reboot, Podman would start the holder by itself, in a namespace with no firewall.
         self.confine_network().await?;
         self.provide_workdir().await?;
+        self.launch().await
+    }
+
+    /// Starts a job that has exited again, with its files as it left them.
+    pub async fn restart(&self) -> Result<()> {
+        let memo = self.memo();
+        let _changing = memo.changing.lock().await;
+        self.confine_network().await?;
+        self.await_readable().await?;
+        self.launch().await
+    }
+
+    async fn launch(&self) -> Result<()> {
         // It notes how much of the disk is free before the job has written.
         self.gauge().await?;
         if self.engine.0.job_root == JobRoot::MappedOnRequest {
@@ -120,12 +134,14 @@ impl Sandbox {
             let job = self.api().inspect(&self.job).await?.context("the job has not been created")?;
             pipes::let_reopen(Process(job.state.pid.try_into()?));
         }
+        self.hand_over_volume().await?;
         self.api()
             .docker
             .start_container(&self.job, None)
             .await
             .map_err(plainly)
-            .context("the job cannot start")
+            .context("the job cannot start")?;
+        self.find_top_layer().await
     }
 
     /// An engine that cannot be reached is an error, never `Missing`.

@@ -7,6 +7,7 @@ pub mod printable;
 pub mod rate;
 pub mod secrets;
 pub mod sheet;
+pub mod spreadsheet;
 pub mod suggest;
 
 use std::fs::File;
@@ -19,11 +20,14 @@ const MAX_BYTES: u64 = 1 << 20;
 
 /// A small file's text, in UTF-8 or in the UTF-16 that Windows shells write.
 pub fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-        return Err(io::Error::other("it is over 1 MiB"));
-    }
+    let bytes = read_bytes(path)?;
     let (encoding, mark_bytes) = Encoding::for_bom(&bytes).unwrap_or((UTF_8, 0));
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_bytes..]);
     text.map(String::from).ok_or_else(|| io::Error::other("it is not UTF-8 or UTF-16 text"))
+}
+
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let is_small = File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_BYTES;
+    if is_small { Ok(bytes) } else { Err(io::Error::other("it is over 1 MiB")) }
 }

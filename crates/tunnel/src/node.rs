@@ -8,7 +8,7 @@ use axum::body::Body;
 use axum::http::{Method, Request, Response, StatusCode, header};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use hyper_util::rt::TokioIo;
-use ionet_job::{LogLine, Roster, Status};
+use ionet_job::{Download, LogLine, Roster, Saved, Status};
 use serde::de::DeserializeOwned;
 use solana_keypair::Keypair;
 use tokio::io::AsyncRead;
@@ -87,6 +87,35 @@ impl Node {
 
     pub async fn send_inputs(&self, tar: impl AsyncRead + Send + 'static) -> Result<()> {
         self.put("/inputs", tar).await
+    }
+
+    pub async fn send_downloads(&self, list: &[Download]) -> Result<()> {
+        self.put("/downloads", io::Cursor::new(serde_json::to_vec(list).map_err(NodeError::unreachable)?))
+            .await
+    }
+
+    pub async fn send_volume_object(&self, name: &str, bytes: impl AsyncRead + Send + 'static) -> Result<()> {
+        self.put(&format!("/volume/objects/{name}"), bytes).await
+    }
+
+    /// Says that the save's objects have all been sent. With none, the volume is a new one.
+    pub async fn begin_volume(&self, saved: Option<Saved>) -> Result<Status> {
+        self.ask(Method::PUT, "/volume", serde_json::to_vec(&saved).map_err(NodeError::unreachable)?.into())
+            .await
+    }
+
+    pub async fn volume_object(&self, name: &str) -> Result<impl AsyncRead + Send + Unpin + use<>> {
+        self.get(&format!("/volume/objects/{name}")).await
+    }
+
+    /// It takes as long as the save does.
+    pub async fn save_volume(&self) -> Result<Status> {
+        json(self.send(self.request(Method::POST, "/volume/saves").body(Body::empty())).await?).await
+    }
+
+    /// Lets the node delete the volume's last save.
+    pub async fn release_volume(&self) -> Result<Status> {
+        self.ask(Method::DELETE, "/volume", Body::empty()).await
     }
 
     pub async fn upload(&self, folder: &str, tar: impl AsyncRead + Send + 'static) -> Result<()> {

@@ -48,6 +48,8 @@ pub struct Options {
 pub struct LocalNetwork {
     pub(crate) control: Arc<Control>,
     pub(crate) engine: Option<PathBuf>,
+    /// Whether it listens on loopback alone.
+    pub(crate) is_private: bool,
     /// How each worker in this process reaches its containers.
     pub(crate) worker_engines: Mutex<Vec<ionet_sandbox::Settings>>,
     pub(crate) stop: CancellationToken,
@@ -130,6 +132,7 @@ impl LocalNetwork {
         Ok(Self {
             control,
             engine: options.engine,
+            is_private: options.address.is_none_or(|address| address.is_loopback()),
             worker_engines: Mutex::default(),
             stop,
             home,

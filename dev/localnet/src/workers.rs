@@ -76,6 +76,12 @@ impl LocalNetwork {
             Config::new(client, &client.fetch::<Device>(&device).await?, key, &home, conduct).await?;
         config.window_limits = WindowLimits::LOCAL;
         config.allowance.engine.socket = self.engine.clone();
+        // So a store or a web server on this computer can be tried. No one else may use the workers to reach it.
+        config
+            .allowance
+            .engine
+            .allowed_networks
+            .extend(self.is_private.then(|| "127.0.0.1/32".parse::<ionet_sandbox::IpNet>()).transpose()?);
         self.worker_engines
             .lock()
             .unwrap_or_else(PoisonError::into_inner)

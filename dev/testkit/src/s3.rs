@@ -71,8 +71,16 @@ impl ScratchS3 {
         let bucket = Bucket::new(endpoint.parse()?, UrlStyle::Path, BUCKET, REGION)?;
         let credentials = Credentials::new(&access_key, &secret_key);
         let (region, name, prefix) = (REGION.into(), BUCKET.into(), String::new());
-        let store =
-            Store { endpoint, region, bucket: name, prefix, access_key, secret_key, session_token: None };
+        let store = Store {
+            endpoint,
+            region,
+            bucket: name,
+            prefix,
+            access_key,
+            secret_key,
+            session_token: None,
+            style: None,
+        };
         let mut server = Self { store, bucket, credentials, watchdog: command.spawn()?, folder };
         server.make_bucket().map(|()| server)
     }

@@ -1,8 +1,8 @@
 //! The filters that several lists share.
 
 use ionet_client::api::OfferQuery;
-use ionet_client::driver;
 use ionet_client::staking::state::{LinkTier, ProcessorKind};
+use ionet_client::{class_names, driver, values};
 
 use super::error::Refusal;
 use crate::derived::search::Search;
@@ -11,20 +11,27 @@ use crate::view::Chain;
 
 /// The class's name as the network spells it.
 pub fn class_named(chain: &Chain, name: &str) -> Result<String, Refusal> {
-    let mut names: Vec<&str> = chain.classes.values().map(|class| class.name.as_str()).collect();
-    names.sort_unstable();
-    let found = names.iter().find(|known| **known == name);
-    let found = found.or_else(|| names.iter().find(|known| known.eq_ignore_ascii_case(name)));
-    found.map(|name| name.to_string()).ok_or_else(|| {
-        Refusal::BadRequest(format!("there is no class `{name}`; the classes are {}", names.join(", ")))
-    })
+    class_names::one(name, class_names_of(chain)).map(String::from).map_err(Refusal::BadRequest)
 }
 
-pub fn country_named(code: &str) -> Result<String, Refusal> {
-    if code.len() != 2 || !code.bytes().all(|byte| byte.is_ascii_alphabetic()) {
-        return Err(Refusal::BadRequest("`country` must be a code of two letters, such as IN".into()));
+/// A card's name may stand for several sizes.
+pub fn classes_named<'a>(chain: &'a Chain, name: &str) -> Result<Vec<&'a str>, Refusal> {
+    class_names::some(name, class_names_of(chain)).map_err(Refusal::BadRequest)
+}
+
+pub fn class_names_of(chain: &Chain) -> impl Iterator<Item = &str> + Clone {
+    chain.classes.values().map(|class| class.name.as_str())
+}
+
+/// The chain takes any two letters, so those are searched for even if they are no country's.
+pub fn country_named(text: &str) -> Result<String, Refusal> {
+    match values::country(text) {
+        Ok(code) => Ok(String::from_utf8_lossy(&code).into()),
+        Err(_) if text.len() == 2 && text.bytes().all(|byte| byte.is_ascii_alphabetic()) => {
+            Ok(text.to_ascii_uppercase())
+        }
+        Err(fault) => Err(Refusal::BadRequest(format!("`country`: {fault}"))),
     }
-    Ok(code.to_ascii_uppercase())
 }
 
 pub fn kind_named(name: &str) -> Result<&'static str, Refusal> {

@@ -9,7 +9,7 @@ use ionet_client::economics::hours::{hour_start, seconds_between};
 use ionet_client::economics::{MicroUsd, decimal};
 
 use super::error::{Refusal, Reply};
-use super::filters::{class_named, country_named, facts_within, kind_named, link_from, reliability_from};
+use super::filters::{classes_named, country_named, facts_within, kind_named, link_from, reliability_from};
 use super::input::{Pager, Query};
 use super::profile::{Profile, profiles};
 use super::proofs::kept_file;
@@ -136,11 +136,11 @@ impl Filter {
             search.tests.push(recent);
         }
 
-        let class = query.class.as_deref().map(|name| class_named(chain, name)).transpose()?;
+        let class = query.class.as_deref().map(|name| classes_named(chain, name)).transpose()?;
         let kind = query.kind.as_deref().map(kind_named).transpose()?;
         let memory = query.min_memory_mib.unwrap_or(0)..=query.max_memory_mib.unwrap_or(u32::MAX);
         let classes = chain.classes.values().filter(|one| {
-            class.as_ref().is_none_or(|class| one.name == *class)
+            class.as_ref().is_none_or(|names| names.contains(&one.name.as_str()))
                 && kind.is_none_or(|kind| kind_name(one.terms.kind) == kind)
                 && memory.contains(&one.terms.memory_mib)
         });

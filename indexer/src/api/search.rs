@@ -101,14 +101,17 @@ fn found(kind: MatchKind, id: impl ToString, name: Option<String>) -> Match {
     Match { kind, id: id.to_string(), name }
 }
 
-/// The classes and tokens with this address, or whose names have this prefix.
+/// The classes and tokens with this address, or whose names have this prefix or are this card's.
 fn listed(chain: &Chain, text: &str, prefix: &[u8]) -> Vec<Match> {
     let classes = chain.classes.iter().map(|(at, class)| (MatchKind::Class, at, class.name.clone()));
     let tokens = chain.tokens.iter().map(|(at, token)| (MatchKind::Token, at, token.terms.symbol()));
     let address = text.parse::<Pubkey>().ok();
+    let cards = ionet_client::class_names::matching(text, super::filters::class_names_of(chain));
     let mut listed: Vec<_> = classes
         .chain(tokens)
-        .filter(|(_, at, name)| Some(**at) == address || fold_case(name).starts_with(prefix))
+        .filter(|(_, at, name)| {
+            Some(**at) == address || fold_case(name).starts_with(prefix) || cards.contains(&name.as_str())
+        })
         .map(|(kind, at, name)| found(kind, at, Some(name)))
         .collect();
     listed.sort_unstable_by(|one, other| (&one.name, &one.id).cmp(&(&other.name, &other.id)));

@@ -78,7 +78,10 @@ impl Tenant {
     pub async fn running(&self) -> Result<Sandbox, Refusal> {
         let job = self.job()?;
         match job.stage() {
-            Stage::Running => Ok(job.sandbox().await?),
+            Stage::Running => {
+                job.note_use();
+                Ok(job.sandbox().await?)
+            }
             stage if stage < Stage::Running => Err(conflict("NotRunning", "the job has not started")),
             _ => Err(conflict("NotRunning", "the job has ended; only its logs and outputs are left")),
         }

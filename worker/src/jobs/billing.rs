@@ -94,7 +94,8 @@ impl Job {
     pub fn final_status(&self, now: i64) -> Option<i32> {
         let record = self.record();
         let is_overdue = record.billed_until().is_some_and(|until| now > after(until, SLOW_STORE_PATIENCE));
-        let is_over = record.status.stage == Stage::Ended || (is_overdue && record.status.outputs.is_some());
+        let may_be_slow = record.status.outputs.is_some() || record.status.volume.is_some();
+        let is_over = record.status.stage == Stage::Ended || (is_overdue && may_be_slow);
         is_over.then(|| record.exit_status())
     }
 
@@ -126,7 +127,11 @@ impl Job {
         self.free_wait.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// A job whose host has lost a card is not what was sold, however well it runs.
     pub(super) fn see_up(&self) {
+        if self.shared.host.fault.borrow().is_some() {
+            return self.lose_sight();
+        }
         self.shared.uptimes.see_up(self.record().lease);
     }
 

@@ -1,14 +1,15 @@
 //! One lease's job, taken from stage to stage. Every stage may be repeated after a restart.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ionet_client::declines;
+use ionet_client::display::duration;
 use ionet_client::economics::hours::{MINUTE, after};
 use ionet_job::status::KEPT_FOR;
-use ionet_job::{Progress, Spec, Stage, Status};
+use ionet_job::{Spec, Stage, Status, volume};
 use ionet_sandbox::{LOG_BYTES, Sandbox, State};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
@@ -16,11 +17,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Shared;
 use super::billing::{FreeWait, SIGNALLED};
+use super::idle::Idleness;
 use super::record::{Folder, Record};
+use super::restart::Restarts;
 use super::saving::SavingProgress;
 use crate::logs::SavedLog;
 use crate::mesh::Mesh;
-use crate::store;
 
 pub const POLL: Duration = Duration::from_millis(500);
 const RETRY: Duration = Duration::from_secs(2);
@@ -55,12 +57,11 @@ pub struct Job {
     pub(super) free_wait: std::sync::Mutex<FreeWait>,
     /// Another lease may hold its seat by now.
     is_unseated: AtomicBool,
+    /// Whether its renter has reached it since this was last cleared.
+    pub(super) was_used: AtomicBool,
     /// Held while it writes a large file in its folder, so that two cannot each take all the room.
     pub(super) staging: tokio::sync::Mutex<()>,
 }
-
-/// Why a job cannot be taken: for the chain, and in full for the renter.
-type Unfit = (&'static str, anyhow::Error);
 
 impl Job {
     pub(super) fn new(folder: Folder, record: Record, shared: Shared) -> Arc<Self> {
@@ -82,6 +83,7 @@ impl Job {
             is_waiting: true.into(),
             free_wait: Default::default(),
             is_unseated: false.into(),
+            was_used: false.into(),
             staging: tokio::sync::Mutex::default(),
         })
     }
@@ -160,6 +162,11 @@ impl Job {
         outcome
     }
 
+    /// For progress, which is not worth a write.
+    pub(super) fn report(&self, change: impl FnOnce(&mut Status)) {
+        self.record.send_modify(|record| change(&mut record.status));
+    }
+
     /// Returns once the job has ended, its container is gone, and its store is owed nothing.
     pub async fn drive(self: Arc<Self>) {
         let _recording = AbortOnDropHandle::new(tokio::spawn(self.clone().keep_recording_log()));
@@ -169,10 +176,10 @@ impl Job {
                 never = self.stay_meshed() => match never {},
             }
         };
-        tokio::join!(live, self.keep_trying_store());
+        tokio::join!(live, self.keep_trying_store(), self.keep_storing_volume());
     }
 
-    async fn take_every_step(&self) {
+    async fn take_every_step(self: &Arc<Self>) {
         let mut last_fault = String::new();
         loop {
             match self.step().await {
@@ -191,7 +198,7 @@ impl Job {
         }
     }
 
-    async fn step(&self) -> Result<bool> {
+    async fn step(self: &Arc<Self>) -> Result<bool> {
         match self.stage() {
             Stage::Waiting | Stage::Pulling => tokio::select! {
                 prepared = self.prepare() => match prepared {
@@ -209,9 +216,9 @@ impl Job {
                 () = self.ordered(Order::End) => self.call_off_unstarted()?,
             },
             Stage::Ready => self.start().await?,
-            Stage::Running => match self.spec()?.cluster {
-                Some(topology) => self.supervise_member(&topology).await?,
-                None => self.supervise().await?,
+            Stage::Running => match &self.spec()? {
+                Spec { cluster: Some(topology), .. } => self.supervise_member(topology).await?,
+                spec => self.supervise(spec).await?,
             },
             Stage::Saving => self.save().await?,
             Stage::Ended if self.shared.host.engine().await.is_err() && self.record().objection.is_some() => {
@@ -220,52 +227,6 @@ impl Job {
             Stage::Ended => return self.sandbox().await?.remove().await.map(|()| true),
         }
         Ok(false)
-    }
-
-    async fn prepare(&self) -> Result<Stage, Unfit> {
-        let because = |objection: &'static str| move |cause| (objection, cause);
-        let (spec, host) = (self.spec().map_err(because("the worker lost the job"))?, &self.shared.host);
-        let engine = host.engine().await.map_err(because("this host has no container engine"))?;
-        host.check_owners_key(engine).map_err(because("this host is not ready for jobs"))?;
-        if let Some(store) = &spec.store {
-            let checked = store::check(store, host.allowed_networks()).await;
-            checked.map_err(because(declines::STORE_UNWRITABLE))?;
-            if spec.cluster.as_ref().is_some_and(|topology| topology.state.is_some()) {
-                let lease = self.record().lease.to_string();
-                let checked = store::check_reading(store, &lease, host.allowed_networks()).await;
-                checked.map_err(because(declines::STORE_UNREADABLE))?;
-            }
-        }
-        if spec.cluster.is_some() {
-            host.check_mesh().await.map_err(because(declines::NO_MESH))?;
-        }
-        let login = spec.registry.as_ref().map(|login| (login.username.as_str(), login.password.as_str()));
-        let report = |done_bytes, total_bytes| {
-            self.record.send_modify(|record| record.status.pull = Some(Progress { done_bytes, total_bytes }));
-        };
-        engine.pull(&spec.image, login, report).await.map_err(because(declines::BAD_IMAGE))?;
-        // After the pull, which takes disk, and after the last tenant's container has given its own back.
-        self.shared.last_tenant_gone(self).await;
-        let fitted = host.workload(&spec).await.and_then(|mut workload| {
-            workload.disk_bytes = self.disk_that_can_be_kept(&spec, workload.disk_bytes)?;
-            Ok(workload)
-        });
-        let workload = fitted.map_err(because(declines::DOES_NOT_FIT))?;
-        let created = async {
-            self.update(|record| record.disk_bytes = workload.disk_bytes)?;
-            if spec.cluster.is_none() {
-                return self.sandbox().await?.create(&workload).await;
-            }
-            self.seated().await;
-            self.create_as_member(workload).await
-        };
-        created.await.map_err(because(declines::BAD_CONTAINER))?;
-        if spec.cluster.is_none() {
-            return Ok(if spec.has_inputs { Stage::Receiving } else { Stage::Ready });
-        }
-        let raised = async { self.sandbox().await?.raise_mesh(host.mesh_port()).await };
-        raised.await.map_err(because(declines::NO_MESH))?;
-        Ok(if spec.has_inputs { Stage::Receiving } else { Stage::Joining })
     }
 
     async fn start(&self) -> Result<()> {
@@ -292,25 +253,62 @@ impl Job {
         self.update(|record| (record.status.stage, record.running_since) = (Stage::Running, Some(now)))
     }
 
-    async fn supervise(&self) -> Result<()> {
-        let (sandbox, mut measured, mut stopped_for) = (self.sandbox().await?, Instant::now(), None);
+    async fn supervise(self: &Arc<Self>, spec: &Spec) -> Result<()> {
+        let sandbox = self.sandbox().await?;
+        tokio::select! {
+            ended = self.watch_container(&sandbox, spec) => ended,
+            never = self.keep_saving_volume(&sandbox, spec) => match never {},
+        }
+    }
+
+    async fn watch_container(&self, sandbox: &Sandbox, spec: &Spec) -> Result<()> {
+        let (mut measured, mut stopped_for) = (Instant::now(), None);
+        let (mut idleness, mut restarts) =
+            (spec.idle_seconds.map(Idleness::new), Restarts::new(spec.restart));
         loop {
             match sandbox.state().await? {
                 State::Running => self.see_up(),
                 State::Exited { code, reason } => {
-                    let was_stopped = self.status().grace_until.map(|_| RENTAL_ENDED.into());
-                    return self.exited(Some(code), stopped_for.or(was_stopped).or(reason));
+                    let reason = match (stopped_for, self.status()) {
+                        (Some(reason), _) => Some(reason),
+                        (_, Status { was_idle: true, .. }) => {
+                            spec.idle_seconds.map(|idle| format!("it was idle for {}", duration(idle)))
+                        }
+                        (_, Status { grace_until: Some(_), .. }) => Some(RENTAL_ENDED.into()),
+                        _ => match self.restart(sandbox, &mut restarts, code, reason).await? {
+                            ControlFlow::Break(reason) => reason,
+                            ControlFlow::Continue(()) => {
+                                stopped_for = None;
+                                continue;
+                            }
+                        },
+                    };
+                    // An engine's init says only that some file is missing, and may exit with 1.
+                    if let Some(program) = spec.command.first().filter(|_| [1, CANNOT_START].contains(&code))
+                        && sandbox.lacks_program(program).await
+                    {
+                        let reason = format!("neither the image nor the inputs have the program `{program}`");
+                        return self.exited(Some(CANNOT_START), Some(reason));
+                    }
+                    return self.exited(Some(code), reason);
                 }
                 State::Missing | State::Created => {
                     return self.exited(None, Some("the host lost the container".into()));
                 }
             }
-            if self.must_end() || timeout(POLL, self.ordered(Order::End)).await.is_ok() {
+            if self.must_end()
+                || self.status().was_idle
+                || timeout(POLL, self.ordered(Order::End)).await.is_ok()
+            {
                 if sandbox.state().await? == State::Running {
-                    self.stop_with_grace(&sandbox).await?;
+                    self.stop_with_grace(sandbox).await?;
                 }
             } else if measured.elapsed() >= DISK_INTERVAL || sandbox.disk_is_filling_fast() {
                 (stopped_for, measured) = (sandbox.enforce_disk_limit().await?, Instant::now());
+            } else if let Some(idleness) = &mut idleness
+                && self.has_been_idle(sandbox, idleness).await
+            {
+                self.update(|record| record.status.was_idle = true)?;
             }
         }
     }
@@ -332,7 +330,7 @@ impl Job {
         })
     }
 
-    async fn save(&self) -> Result<()> {
+    async fn save(self: &Arc<Self>) -> Result<()> {
         let (sandbox, spec) = (self.sandbox().await?, self.spec()?);
         sandbox.state().await?;
         self.see_up();
@@ -342,6 +340,7 @@ impl Job {
             let outputs = self.save_outputs(&sandbox, &spec.outputs).await?;
             self.update(|record| record.status.outputs = Some(outputs))?;
         }
+        self.save_volume_at_last(&sandbox, &spec).await?;
         // Early, to give the disk back. If it fails, it is tried again once the job has ended.
         sandbox.remove().await.ok();
         let note_upload = self.store_outputs(spec.store).await;
@@ -362,15 +361,29 @@ impl Job {
 
     fn end(&self, change: impl FnOnce(&mut Record)) -> Result<()> {
         std::fs::remove_file(self.folder.inputs()).ok();
+        ionet_support::files::remove(&self.folder.downloads()).ok();
         self.log.close();
+        let has_volume = self.volume_is_owed();
+        if !has_volume {
+            ionet_support::files::remove(&self.folder.volume()).ok();
+        }
         self.update(|record| {
             change(record);
+            if !has_volume {
+                record.volume = Default::default();
+                record
+                    .status
+                    .volume
+                    .iter_mut()
+                    .for_each(|volume| (volume.is_awaited, volume.is_final) = (false, true));
+            }
             (record.spec, record.spec_json, record.status.stage) = (None, None, Stage::Ended);
-            record.status.kept_until = Some(after(self.shared.clock.now(), KEPT_FOR));
+            record.status.kept_until =
+                Some(after(self.shared.clock.now(), if has_volume { volume::KEPT_FOR } else { KEPT_FOR }));
         })
     }
 
-    async fn ordered(&self, order: Order) {
+    pub(super) async fn ordered(&self, order: Order) {
         self.order.subscribe().wait_for(|current| *current >= order).await.ok();
     }
 

@@ -3,16 +3,23 @@
 mod access;
 mod billing;
 mod clock;
+mod downloads;
 mod grace;
 mod host;
+mod idle;
 mod job;
 mod member;
+mod prepare;
 mod proof;
 mod record;
+mod restart;
 mod routes;
 mod saving;
+mod sftp;
+mod share;
 mod shell;
 mod uptime;
+mod volume;
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -27,12 +34,13 @@ pub use clock::Clock;
 pub use host::{Allowance, Host};
 use ionet_client::market::state::{Cluster, EndReason, Lease};
 use ionet_client::{Keyed, Pubkey};
-use ionet_job::{Endpoint, Spec, Stage, Status};
+use ionet_job::{Endpoint, Spec, Stage, Status, VolumeStatus};
 use ionet_sandbox::Sandbox;
 use ionet_tunnel::{Refusal, Tunnel};
 pub use job::Job;
 use job::Order;
 use record::{Folder, Record};
+pub use share::Share;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 pub use uptime::Uptimes;
@@ -201,6 +209,7 @@ impl Jobs {
             let record = job.record();
             (record.lease, *record.spec.as_ref()?.endpoints.iter().find(|endpoint| endpoint.port == port)?)
         };
+        job.note_use();
         Some((lease, endpoint, job.sandbox().await.ok()?))
     }
 
@@ -267,6 +276,17 @@ impl Jobs {
         if let Some(held) = held.get(&lease.address) {
             return Ok(held.job.clone());
         }
+        let volume = spec.volume.as_ref().map(|volume| VolumeStatus {
+            is_awaited: volume.folder.is_none(),
+            is_in_store: volume.folder.is_some(),
+            ..VolumeStatus::default()
+        });
+        let status = Status {
+            stage: Stage::Pulling,
+            awaits_downloads: spec.has_downloads,
+            volume,
+            ..Status::default()
+        };
         let record = Record {
             version: record::VERSION,
             lease: lease.address,
@@ -276,7 +296,8 @@ impl Jobs {
             spec_json: spec.cluster.is_some().then(|| json.into()),
             spec: Some(spec),
             membership: None,
-            status: Status { stage: Stage::Pulling, ..Status::default() },
+            status,
+            volume: Default::default(),
             disk_bytes: 0,
             running_since: None,
             owed_upload: None,

@@ -15,6 +15,7 @@ use tempfile::NamedTempFile;
 
 use super::member::Membership;
 use super::saving::Upload;
+use super::volume::Kept;
 
 pub const VERSION: u16 = 1;
 const RESERVE_BYTES: u64 = 256 << 20;
@@ -45,6 +46,8 @@ pub struct Record {
     pub running_since: Option<i64>,
     #[serde(default)]
     pub owed_upload: Option<Upload>,
+    #[serde(default)]
+    pub volume: Kept,
     /// Why the lease is to be declined. It goes on chain, so it says nothing of the job.
     pub objection: Option<String>,
     /// The chain's time at which the job was found to have exited.
@@ -66,6 +69,16 @@ impl Folder {
 
     pub fn outputs(&self) -> PathBuf {
         self.0.join("outputs.tar")
+    }
+
+    /// The volume's objects.
+    pub fn volume(&self) -> PathBuf {
+        self.0.join("volume")
+    }
+
+    /// The list of downloads, and each one until it is in the container.
+    pub fn downloads(&self) -> PathBuf {
+        self.0.join("downloads")
     }
 
     fn record(&self) -> PathBuf {
@@ -101,7 +114,12 @@ impl Folder {
     /// be free without them.
     pub fn room_to_keep(&self) -> Result<u64> {
         let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
-        let files = self.0.parent().into_iter().flat_map(entries).flat_map(|job| entries(&job.path()));
+        let files = self
+            .0
+            .parent()
+            .into_iter()
+            .flat_map(entries)
+            .flat_map(|job| entries(&job.path()).chain(entries(&Self(job.path()).volume())));
         let kept =
             files.filter_map(|file| file.metadata().ok()).fold(0, |sum, file| file.len().saturating_add(sum));
         Ok(self.free_bytes()?.saturating_sub(kept) / 2)

@@ -20,7 +20,7 @@ use tokio::fs::File;
 use tokio_util::io::ReaderStream;
 
 use super::access::{Tenant, conflict, invalid};
-use super::{Jobs, shell};
+use super::{Jobs, sftp, shell};
 
 pub type Reply<T = Response> = Result<T, Refusal>;
 
@@ -38,6 +38,9 @@ impl Jobs {
             .route("/v1/jobs/{cluster}/files", get(download).put(upload))
             .route("/v1/jobs/{cluster}/exec", post(exec))
             .route("/v1/jobs/{cluster}/ports/{port}", post(port))
+            .route("/v1/jobs/{cluster}/sftp", post(sftp))
+            .route("/v1/jobs/{cluster}/downloads", put(super::downloads::receive))
+            .merge(Self::volume_routes())
             .merge(Self::member_routes())
             .with_state(self.clone())
     }
@@ -140,8 +143,14 @@ async fn upload(tenant: Tenant, Query(FileQuery { path }): Query<FileQuery>, bod
 }
 
 async fn exec(tenant: Tenant, request: Request) -> Reply {
-    let sandbox = tenant.running().await?;
-    Ok(upgrade(request, move |stream| shell::serve(sandbox, stream)))
+    let (sandbox, job) = (tenant.running().await?, tenant.job()?.clone());
+    Ok(upgrade(request, move |stream| shell::serve(job, sandbox, stream)))
+}
+
+async fn sftp(tenant: Tenant, request: Request) -> Reply {
+    let (sandbox, job) = (tenant.running().await?, tenant.job()?.clone());
+    job.shared.host.engine().await?.require_root("SFTP")?;
+    Ok(upgrade(request, move |stream| sftp::serve(job, sandbox, stream)))
 }
 
 async fn port(tenant: Tenant, Path((_, port)): Path<(String, u16)>, request: Request) -> Reply {

@@ -60,7 +60,8 @@ impl SavingProgress {
 impl Job {
     /// What the job may write: no more than `offered`, nor than can be kept of it afterwards.
     pub(super) fn disk_that_can_be_kept(&self, spec: &Spec, offered: u64) -> Result<u64> {
-        let (room, has_outputs) = (self.folder.room_to_keep()?, !spec.outputs.is_empty());
+        let (room, has_outputs) =
+            (self.folder.room_to_keep()?, !spec.outputs.is_empty() || spec.volume.is_some());
         let needed = spec.disk_bytes.filter(|_| has_outputs).unwrap_or(0).max(LEAST_ROOM_BYTES);
         ensure!(
             needed <= room,

@@ -1,5 +1,7 @@
 //! A renter's command in their running container.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use futures_util::{SinkExt, StreamExt, TryStreamExt};
 use ionet_job::Stream;
@@ -8,7 +10,9 @@ use ionet_tunnel::Upgraded;
 use ionet_tunnel::exec::{FromNode, ToNode, frames};
 use tokio::io::AsyncWriteExt;
 
-pub async fn serve(sandbox: Sandbox, stream: Upgraded) -> Result<()> {
+use super::Job;
+
+pub async fn serve(job: Arc<Job>, sandbox: Sandbox, stream: Upgraded) -> Result<()> {
     let (mut replies, mut requests) = frames::<FromNode, ToNode>(stream);
     let run = async {
         let Some(ToNode::Start { command, terminal }) = requests.try_next().await? else {
@@ -18,6 +22,7 @@ pub async fn serve(sandbox: Sandbox, stream: Upgraded) -> Result<()> {
         let Exec { mut input, mut output, control } = sandbox.exec(&command, size).await?;
         let feed = async {
             while let Some(Ok(request)) = requests.next().await {
+                job.note_use();
                 // A command that has closed its input may still have things to say.
                 match request {
                     ToNode::Input(bytes) => drop(input.write_all(&bytes).await.and(input.flush().await)),

@@ -6,8 +6,8 @@ use anyhow::Result;
 use ionet_client::economics::hours::{MINUTE, after, seconds_between};
 use ionet_client::market::state::{Cluster, Lease};
 use ionet_client::{Keyed, Signer, declines};
-use ionet_job::Stage;
 use ionet_job::spec::NO_JOB;
+use ionet_job::{Progress, Stage};
 use tokio::time::timeout;
 
 use super::Leases;
@@ -17,6 +17,17 @@ use crate::pauses::Pauses;
 const WAIT_FOR_JOB: u32 = 4 * MINUTE;
 /// It declines this long before the deadline, which leaves time for a transaction to expire and be sent again.
 const DEADLINE_MARGIN: u32 = 2 * MINUTE;
+
+/// A pull's rate is judged only after this long.
+const PULL_TRIAL: u32 = 3 * MINUTE;
+
+/// Whether the layers that are known would not arrive in time at twice the rate so far. The renter can then move on.
+fn is_hopeless(Progress { done_bytes, total_bytes }: Progress, lease: &Lease, now: i64) -> bool {
+    let (taken, left) =
+        (seconds_between(lease.terms.reserved_at, now), seconds_between(now, lease.terms.ready_deadline));
+    let due = total_bytes.saturating_sub(done_bytes);
+    taken >= PULL_TRIAL && u128::from(due) * u128::from(taken) > 2 * u128::from(done_bytes) * u128::from(left)
+}
 
 enum Answer {
     Ready,
@@ -75,6 +86,12 @@ impl Leases {
             Stage::Ended => decline(record.objection.as_deref().unwrap_or(declines::CALLED_OFF)),
             Stage::Receiving => Answer::NotYet(declines::SLOW_INPUTS),
             Stage::Joining => Answer::NotYet(declines::SLOW_PEERS),
+            _ if record.disk_bytes > 0 && record.topology().is_none() => {
+                Answer::NotYet(declines::SLOW_INPUTS)
+            }
+            _ if record.status.pull.is_some_and(|pull| is_hopeless(pull, lease, now)) => {
+                decline(declines::SLOW_IMAGE)
+            }
             _ => Answer::NotYet(declines::SLOW_IMAGE),
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ionet_job::Slot;
 use ionet_job::status::{self, Route};
-use ionet_sandbox::PeerReading;
+use ionet_sandbox::{PROBE_BYTES, PeerReading};
 use ionet_tunnel::Key;
 use tokio::net::UdpSocket;
 use tokio::time::Instant;
@@ -83,8 +83,9 @@ impl Link {
         let wire = beat.wire?;
         let peer = peers.iter().find(|peer| peer.key == wire.key);
         let bytes = peer.map_or(0, |peer| peer.received_bytes);
-        // The first reading is of packets that may be long past.
-        if std::mem::replace(&mut self.received.0, bytes) < bytes && self.wired.is_some() {
+        // The first reading is of packets that may be long past, and a handshake alone says nothing of large ones.
+        let arrived = bytes.saturating_sub(std::mem::replace(&mut self.received.0, bytes));
+        if arrived >= PROBE_BYTES as u64 && self.wired.is_some() {
             self.received.1 = Some(Instant::now());
         }
         let is_known = beat.knows.as_ref() == Some(&own.key);

@@ -13,6 +13,7 @@ pub enum FaultKind {
     MissingLibrary,
     UnknownGpu,
     MixedGpus,
+    SplitGpu,
     TooFewProcessors,
     TooLittleMemory,
     TooSlow,
@@ -31,11 +32,14 @@ impl FaultKind {
             Self::DriverFault => {
                 "Reboot, as a driver upgrade requires. If `nvidia-smi` still fails, check the card's seat and power."
             }
-            Self::MissingLibrary => "Install NVRTC and cuBLAS, and add their folder to LD_LIBRARY_PATH.",
+            Self::MissingLibrary => {
+                "Install NVRTC and cuBLAS as it says, and add their folder to LD_LIBRARY_PATH."
+            }
             Self::UnknownGpu => "Try a class with --class, or ask the network's authority to add one.",
             Self::MixedGpus => {
                 "A device has one class, so register one for each, and test each with --class."
             }
+            Self::SplitGpu => "A device is made of whole cards. Turn MIG off with `nvidia-smi -mig 0`.",
             Self::TooFewProcessors => {
                 "Bring the missing ones back, or register a device with fewer. A processor is a GPU, or two CPU cores."
             }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use calibration::{Calibration, Measurements};
 pub use class::Class;
 pub use fault::{Fault, FaultKind};
-use ionet_proof::{Prover, Schedule};
+use ionet_proof::{CudaProver, Prover, Schedule};
 use serde::Serialize;
 pub use survey::shortfall;
 pub use window::{ProcessorFigures, Run};
@@ -63,10 +63,24 @@ impl Report {
         }
     }
 
+    /// The cards that are tested: those of the class, or else all.
+    pub fn uuids(&self) -> Vec<String> {
+        let name = self.class.as_ref().filter(|class| class.is_gpu).map(|class| class.name.as_str());
+        let has_any = self.inventory.gpus.iter().any(|gpu| gpu.class == name);
+        let cards =
+            self.inventory.gpus.iter().filter(|gpu| name.is_some() && (gpu.class == name || !has_any));
+        let mut uuids = Vec::from_iter(cards.map(|gpu| gpu.uuid.clone()));
+        // Those that `CUDA_VISIBLE_DEVICES` hides come last.
+        let shown = if uuids.is_empty() { Vec::new() } else { CudaProver::uuids().unwrap_or_default() };
+        uuids.sort_by_key(|uuid| !shown.contains(uuid));
+        uuids.truncate(self.processors.into());
+        uuids
+    }
+
     /// The prover, and whether it could start now.
     fn choose_prover(&mut self) -> Option<(Arc<dyn Prover>, bool)> {
         let class = self.class.as_ref()?;
-        let choice = provers::choose(class.kind(), &class.parameters(), self.processors);
+        let choice = provers::choose(class.kind(), &class.parameters(), self.processors, &self.uuids());
         self.prover = Some(choice.name);
         self.add_faults(choice.obstacles.iter().map(Fault::of_prover));
         Some((choice.prover, choice.obstacles.is_empty()))
@@ -83,9 +97,9 @@ impl Report {
 
 /// The prover for a registered device, once the checks that need no window are logged. A host that cannot
 /// prove now still serves: its leases need it, and the fault may be mended by the next window.
-pub fn prover_for_service(class: Class, processors: u8) -> Arc<dyn Prover> {
+pub fn prover_for_service(inventory: Inventory, class: Class, processors: u8) -> Arc<dyn Prover> {
     let name = class.name.clone();
-    let mut report = Report::survey(Inventory::read(), Some(class), Some(processors));
+    let mut report = Report::survey(inventory, Some(class), Some(processors));
     let (prover, _) = report.choose_prover().expect("a survey keeps the class that it is given");
     let gpus: Vec<&str> = report.inventory.gpus.iter().map(|gpu| gpu.name.as_str()).collect();
     tracing::info!(

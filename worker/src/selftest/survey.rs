@@ -75,24 +75,22 @@ impl Report {
     /// `None` where NVML shows no GPU, and only the prover can tell.
     fn count_gpus(&mut self, class: &Class) -> Option<usize> {
         let gpus = &self.inventory.gpus;
-        let uuids: Vec<&str> =
-            gpus.iter().filter(|gpu| gpu.class == Some(&class.name)).map(|gpu| gpu.uuid.as_str()).collect();
+        let of_class = gpus.iter().filter(|gpu| gpu.class == Some(&class.name)).count();
+        for gpu in gpus.iter().filter(|gpu| gpu.is_split) {
+            self.faults.push(Fault::new(
+                FaultKind::SplitGpu,
+                format!("{} is cut into MIG instances", gpu.uuid.escape_debug()),
+            ));
+        }
         if gpus.is_empty() {
             return None;
         }
         // A name is no evidence either way, so the proof decides.
-        if uuids.is_empty() {
+        if of_class == 0 {
             self.notes.push(format!("Class {} does not list these GPUs: {}.", class.name, describe(gpus)));
             return Some(gpus.len());
         }
-        if uuids.len() < gpus.len() {
-            self.notes.push(format!(
-                "Proofs take CUDA's first GPUs, and not all here are of class {}. Run with CUDA_VISIBLE_DEVICES={}",
-                class.name,
-                uuids.join(",")
-            ));
-        }
-        Some(uuids.len())
+        Some(of_class)
     }
 }
 
@@ -103,7 +101,9 @@ pub fn shortfall(inventory: Inventory, class: Class, processors: u8) -> Option<S
         return Some(too_few(&class, processors, 0));
     }
     let mut faults = Report::survey(inventory, Some(class), Some(processors)).faults.into_iter();
-    faults.find(|fault| fault.kind == FaultKind::TooFewProcessors).map(|fault| fault.problem)
+    faults
+        .find(|fault| [FaultKind::TooFewProcessors, FaultKind::SplitGpu].contains(&fault.kind))
+        .map(|fault| fault.problem)
 }
 
 fn too_few(class: &Class, wanted: u8, shown: u8) -> String {

@@ -2,47 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use ionet_store::Extent;
 use tar::{Archive, EntryType};
-use tokio::io::{AsyncReadExt, AsyncSeekExt};
-use tokio_util::io::ReaderStream;
 
 const MAX_FILES: usize = 100_000;
 /// As in Linux.
 const MAX_HOPS: u8 = 40;
-const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Member {
     pub name: String,
     pub extent: Extent,
-}
-
-#[derive(Clone, Copy)]
-pub struct Extent {
-    start: u64,
-    pub bytes: u64,
-}
-
-impl Extent {
-    pub fn first(bytes: u64) -> Self {
-        Self { start: 0, bytes }
-    }
-
-    pub fn split(self, part_bytes: u64) -> Vec<Self> {
-        let offsets = (0..self.bytes.div_ceil(part_bytes)).map(|part| part * part_bytes);
-        offsets
-            .map(|offset| Self { start: self.start + offset, bytes: part_bytes.min(self.bytes - offset) })
-            .collect()
-    }
-
-    pub async fn body(self, archive: &Path) -> io::Result<reqwest::Body> {
-        let mut file = tokio::fs::File::open(archive).await?;
-        file.seek(SeekFrom::Start(self.start)).await?;
-        Ok(reqwest::Body::wrap_stream(ReaderStream::with_capacity(file.take(self.bytes), CHUNK_BYTES)))
-    }
 }
 
 /// The regular files, under each of their names. A bucket has no links, so each of those becomes a copy.

@@ -19,6 +19,7 @@ fn a_gpu_is_read_in_full() {
         vram_bytes: 24_564 << 20,
         free_bytes: 18_423 << 20,
         class: Some("rtx4090"),
+        ..Gpu::default()
     };
     assert_eq!((inventory.gpus, inventory.driver_version), (vec![gpu], Some("580.95.05".into())));
 }

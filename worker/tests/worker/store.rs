@@ -195,7 +195,7 @@ async fn faults_on_the_way_lose_nothing(server: &ScratchS3) {
 fn nowhere() -> Store {
     let [endpoint, region, bucket, prefix, access_key, secret_key] =
         ["", "us-east-1", "outputs", "", "AKIAEXAMPLE", "hunter2"].map(String::from);
-    Store { endpoint, region, bucket, prefix, access_key, secret_key, session_token: None }
+    Store { endpoint, region, bucket, prefix, access_key, secret_key, session_token: None, style: None }
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! A local network with rentable hosts, all driven through the `ionet` binary.
 
 pub mod measure;
+pub mod openssh;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -23,13 +24,18 @@ pub struct Host {
 
 impl Host {
     pub fn namespace_of_job(&self) -> Result<File> {
+        Ok(File::open(self.process_of_job()?.join("ns/net"))?)
+    }
+
+    /// Its folder in /proc.
+    pub fn process_of_job(&self) -> Result<PathBuf> {
         let listed = self.engine.client(["ps", "--format", "{{.ID}} {{.Image}}"])?;
         let job = listed
             .lines()
             .find_map(|line| line.split_once(' ').filter(|(_, image)| image.starts_with(BUSYBOX)));
         let process =
             self.engine.client(["inspect", "--format", "{{.State.Pid}}", job.context("no job runs")?.0])?;
-        Ok(File::open(format!("/proc/{}/ns/net", process.trim()))?)
+        Ok(format!("/proc/{}", process.trim()).into())
     }
 }
 
@@ -134,7 +140,7 @@ impl Network {
         Process::spawn(&mut self.command(arguments))
     }
 
-    fn command(&self, arguments: &str) -> Command {
+    pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(&self.ionet);
         self.prepare(&mut command, arguments);
         command

@@ -41,7 +41,22 @@ impl Stop {
         let signature = context.submit(client, &[client.cluster_stop(context.wallet()?, address)]).await?;
         let rental = context.renter(client, &Printer::new(false), None).await?.rental(address);
         let account = rental.settle(Duration::from_secs(self.wait.into())).await?;
-        let Output { mut text, json } = view::account(&account, rental.record().await?.name)?;
+        let record = rental.record().await?;
+        let Output { mut text, mut json } = view::account(&account, record.name)?;
+        if record.has_volume && account.status.started_at != 0 {
+            crate::commands::volume::start_keeper(context, &rental).await?;
+            match rental.until_volume_is_saved(Duration::from_secs(self.wait.into())).await {
+                Ok(status) => {
+                    text += &format!("\n{}", view::volume(&status));
+                    json["volume"] = serde_json::json!(status);
+                }
+                Err(error) => {
+                    text += &format!(
+                        "\nWarning: the volume's last save is not safe yet, and is tried for a week: {error}."
+                    )
+                }
+            }
+        }
         if account.funds.held > 0 {
             let until = time(after(client.now().await?, cluster.rules.checkpoint_grace));
             text += &format!(

@@ -6,7 +6,6 @@ use futures_util::TryStreamExt;
 use ionet_client::Client;
 use ionet_job::LogLine;
 use ionet_rent::{Forward, NodeChoice, Rental, RunningJob, Verdict};
-use ionet_tunnel::NodeError;
 use serde_json::json;
 
 use super::{exec, nodes, verify};
@@ -15,7 +14,7 @@ use crate::context::Context;
 use crate::failure::invalid;
 use crate::output::Output;
 use crate::renting::attach::{Attachment, OutputsFolder};
-use crate::renting::{Printer, Target, verdict, view};
+use crate::renting::{Printer, Target, explained, verdict, view};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -94,18 +93,15 @@ impl Command {
         let rental = context.renter(client, &printer, patience).await?.rental(cluster);
         let outcome = self.ask_node(context, &rental, &printer).await;
         printer.print(ionet_rent::Event::ProgressEnded);
-        match outcome
-            .map_err(|error| error.downcast::<NodeError>().map(Into::into).or_else(anyhow::Error::downcast))
-        {
-            Ok(output) => Ok(output),
-            Err(Ok(error)) => Err(rental.explain(error).await.into()),
-            Err(Err(other)) => Err(other),
-        }
+        explained(&rental, outcome).await
     }
 
     async fn ask_node(self, context: &Context, rental: &Rental, printer: &Printer) -> Result<Output> {
         if matches!(self, Self::Forward { .. } | Self::Verify(_)) {
             rental.account().await?.require_live()?;
+        }
+        if matches!(self, Self::Attach { .. } | Self::Status(_)) {
+            crate::commands::volume::start_keeper(context, rental).await?;
         }
         let choice = self.target().choice();
         let mut job = rental.job(choice).await?;

@@ -1,6 +1,6 @@
 mod book;
 mod change;
-mod exec;
+pub mod exec;
 mod history;
 mod job;
 mod nodes;

@@ -1,18 +1,19 @@
 //! Reading a fleet file, which has one host a row.
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use ionet_support::number;
 use ionet_support::printable::is_unprintable;
 use ionet_support::sheet::{Columns, Row, Sheet};
-use ionet_support::suggest::closest;
+use ionet_support::{number, spreadsheet};
 
 use super::FleetError;
+use crate::files::FileError;
 use crate::staking::state::{ClassTerms, HardwareClass, LinkTier, MAX_NAME_BYTES, MAX_PROCESSORS, is_label};
 use crate::supply::FactsUpdate;
 use crate::{Client, Pubkey, driver};
-use crate::{files, values};
+use crate::{class_names, values};
 
 const COLUMNS: Columns = Columns {
     required: &["name", "class", "processors", "country", "city", "price"],
@@ -50,8 +51,10 @@ pub struct Fleet {
 impl Fleet {
     /// Fails if any row is wrong, and names each.
     pub fn read(path: &Path, classes: &Classes) -> Result<Self, FleetError> {
-        let missing = || FleetError::NoFile(path.into());
-        let text = files::read_text(path)?.ok_or_else(missing)?;
+        let text = spreadsheet::read(path).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => FleetError::NoFile(path.into()),
+            _ => FileError::unreadable(path, error).into(),
+        })?;
         let sheet = Sheet::read(&text, &COLUMNS).map_err(|fault| FleetError::invalid(path, vec![fault]))?;
         let mut hosts = Vec::new();
         let mut faults = Vec::new();
@@ -134,25 +137,9 @@ fn label(text: &str) -> Result<String, String> {
     })
 }
 
-/// `RTX 4090` is `rtx4090`, and `H100 PCIe` is `h100-pcie`.
 fn class(text: &str, classes: &Classes) -> Result<String, String> {
-    let squeezed =
-        |name: &str| name.to_lowercase().replace(|c: char| c.is_whitespace() || c == '-' || c == '_', "");
-    let mut alike: Vec<&String> = classes.keys().filter(|name| squeezed(name) == squeezed(text)).collect();
-    if alike.len() > 1 {
-        alike.retain(|name| name.eq_ignore_ascii_case(text));
-    }
-    match alike[..] {
-        [name] if classes[name].open => Ok(name.clone()),
-        [name] => Err(format!("`{name}` takes no new devices")),
-        _ => {
-            let meant = closest(&text.to_lowercase(), classes.keys().map(String::as_str));
-            let hint = meant.map_or("docs/reference/hardware.md lists them".into(), |name| {
-                format!("did you mean `{name}`?")
-            });
-            Err(format!("`{text}` is not a hardware class; {hint}"))
-        }
-    }
+    let name = class_names::one(text, classes.keys().map(String::as_str))?;
+    if classes[name].open { Ok(name.into()) } else { Err(format!("`{name}` takes no new devices")) }
 }
 
 fn processors(text: &str) -> Result<u8, String> {

@@ -45,12 +45,14 @@ fn no_two_classes_share_a_name_or_a_card() {
 }
 
 #[test]
-fn marks_follow_the_provisional_rule() {
-    const H100_MEASURED_TOPS: u64 = 682;
+fn uncalibrated_marks_follow_the_provisional_rule() {
+    const UNTUNED_H100_TOPS: u64 = 682;
     const H100_RATED_TOPS: u64 = 1_979;
-    for (class, card, proof) in gpu_classes() {
-        let gb_s = card.bandwidths_gb_s.iter().min().unwrap() * 70 / 100;
-        let tops = card.dense_int8_gops * H100_MEASURED_TOPS * 85 / (H100_RATED_TOPS * 100 * 1_000);
+    for (class, card, proof) in gpu_classes().filter(|(class, ..)| !terms(class).calibrated) {
+        // At 70%, a 16 GB card with host memory would pass as this one.
+        let percent = if class == "a5000" { 75 } else { 70 };
+        let gb_s = card.bandwidths_gb_s.iter().min().unwrap() * percent / 100;
+        let tops = card.dense_int8_gops * UNTUNED_H100_TOPS * 85 / (H100_RATED_TOPS * 100 * 1_000);
         assert_eq!(PHASES.map(|phase| proof.mark(phase)), [gb_s * GIGA, tops * 1_000 * GIGA], "{class}");
     }
     assert_eq!(proof_parameters(&terms("h100")), ClassParameters::H100);

@@ -52,16 +52,7 @@ fn heal(node: &Node, usual: Heal) -> Result<Heal, Fault> {
     })
 }
 
-/// A mapping, or just its `path`.
 fn state(node: &Node, workdir: Option<&str>) -> Result<SavedState, Fault> {
-    let path = |node: &Node| node.parse(|typed| paths::to_keep(typed, workdir));
-    if !node.is_map() {
-        return Ok(SavedState { path: path(node)?, every_seconds: DEFAULT_SAVE_SECONDS });
-    }
-    let fields = node.fields(&["path", "every"], no_advice)?;
-    let every = fields.parse("every", |text| values::seconds(text, 1))?;
-    Ok(SavedState {
-        path: fields.require("path", path)?,
-        every_seconds: every.unwrap_or(DEFAULT_SAVE_SECONDS),
-    })
+    let (path, every_seconds) = paths::saved_folder(node, workdir, DEFAULT_SAVE_SECONDS)?;
+    Ok(SavedState { path, every_seconds, named: None })
 }

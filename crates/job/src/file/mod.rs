@@ -3,8 +3,10 @@
 mod cluster;
 mod node;
 mod paths;
+mod remote;
 mod renter;
 mod store;
+mod unattended;
 mod values;
 mod variables;
 mod yaml;
@@ -14,12 +16,13 @@ use std::path::{Path, PathBuf};
 
 use ionet_support::printable::is_unprintable;
 use ionet_support::secrets;
-use node::{Fault, Node, Value, no_advice};
+use node::{Fault, Fields, Node, Value, no_advice};
+pub use remote::{HubPath, Origin, RemoteInput};
 use renter::Renter;
 pub use values::name as parse_name;
 use variables::Names;
 
-use crate::spec::{self, Endpoint, Login, Spec, StoreKeys};
+use crate::spec::{self, Endpoint, Login, Spec, Store, StoreKeys};
 use crate::topology::{RAY_CLIENT_PORT, RAY_DASHBOARD_PORT};
 
 const KEYS: &[&str] = &[
@@ -28,6 +31,9 @@ const KEYS: &[&str] = &[
     "name",
     "registry",
     "command",
+    "args",
+    "user",
+    "graphics",
     "workdir",
     "env",
     "secrets",
@@ -35,6 +41,10 @@ const KEYS: &[&str] = &[
     "shared_memory",
     "disk",
     "grace",
+    "idle",
+    "restart",
+    "retries",
+    "volume",
     "inputs",
     "outputs",
     "store",
@@ -69,6 +79,10 @@ pub struct Job {
     pub forwards: Vec<u16>,
     pub public_ports: Vec<u16>,
     pub inputs: Vec<Input>,
+    /// The inputs that the node fetches.
+    pub remote_inputs: Vec<RemoteInput>,
+    /// How many more machines may be booked, should the job's own be lost.
+    pub retries: u32,
     /// The renter's variables (as `$NAME`) and files whose content the host will get, for a plan to show.
     pub secret_sources: Vec<String>,
     /// The store's keys, if the file does not name them. No host may get these, so the spec's are empty.
@@ -113,6 +127,18 @@ impl Job {
         Self::read_with(path, &|name| std::env::var(name).ok())
     }
 
+    /// Its store as the renter reaches it, with the keys that no host gets.
+    pub fn own_store(&self) -> Option<Store> {
+        with_own_keys(&self.spec.store, &self.shell_keys)
+    }
+
+    /// Sets a variable in place of the file's, be that under `env` or `secrets`.
+    pub fn set_variable(&mut self, name: &str, value: &str) -> Result<(), spec::SpecError> {
+        self.spec.secrets.remove(name);
+        self.spec.env.insert(name.into(), value.into());
+        Spec::from_json(self.spec.to_json().as_bytes()).map(drop)
+    }
+
     /// Reads it with these variables in place of the process's.
     pub fn read_with(path: &Path, variables: &dyn Fn(&str) -> Option<String>) -> Result<Self, JobFileError> {
         let read = || {
@@ -126,9 +152,9 @@ impl Job {
         check_version(root)?;
         let (fields, mut names) = (root.fields(KEYS, advise)?, Names::default());
         let workdir = fields.parse("workdir", |typed| paths::in_container(typed, None))?;
-        let inputs = fields.read("inputs", |node| paths::inputs(node, workdir.as_deref(), &renter))?;
         let outputs = fields.read("outputs", |node| paths::outputs(node, workdir.as_deref()))?;
-        let (inputs, outputs) = (inputs.unwrap_or_default(), outputs.unwrap_or_default());
+        let outputs = outputs.unwrap_or_default();
+        let volume = fields.read("volume", |node| paths::volume(node, workdir.as_deref()))?;
         let (mut forwards, public_ports) = fields.read("ports", ports)?.unwrap_or_default();
         let machine = fields.read("machine", machine)?.unwrap_or_default();
         let (size, cluster) = cluster::read(&fields, workdir.as_deref(), &machine)?;
@@ -139,24 +165,39 @@ impl Job {
             forwards.extend(of_ray);
         }
         let store = fields.read("store", |node| match outputs.as_slice() {
-            [] if !has_state => {
+            [] if !has_state && volume.is_none() => {
                 Err(node.fault("it would get nothing; list the files to keep under `outputs`"))
             }
             _ => store::read(node, &renter),
         })?;
         let (store, shell_keys) = store.unzip();
+        let shell_keys = shell_keys.flatten();
+        // An input may be in the job's own store, which its keys then open.
+        let own_store = with_own_keys(&store, &shell_keys);
+        let inputs = fields
+            .read("inputs", |node| paths::inputs(node, workdir.as_deref(), own_store.as_ref(), &renter))?;
+        let (inputs, remote_inputs) = inputs.unwrap_or_default();
+        let (restart, retries) = unattended::restarts(&fields)?;
+        let (command, args) = program(&fields)?;
         let spec = Spec {
             version: spec::VERSION,
             salt: [0; 32],
             image: fields.require("image", |node| node.parse(values::image))?,
             registry: fields.read("registry", |node| login(node, &renter))?,
-            command: fields.read("command", command)?.unwrap_or_default(),
+            command,
+            args,
+            user: fields.parse("user", values::name)?,
+            graphics: fields.parse("graphics", values::flag)?.unwrap_or(false),
             workdir,
             env: fields.read("env", |node| names.env(node))?.unwrap_or_default(),
             secrets: fields.read("secrets", |node| names.secrets(node, &renter))?.unwrap_or_default(),
             shared_memory_bytes: fields.parse("shared_memory", values::size)?,
             disk_bytes: fields.parse("disk", values::size)?,
             grace_seconds: fields.parse("grace", values::grace)?,
+            idle_seconds: fields.parse("idle", unattended::idle)?,
+            restart,
+            volume,
+            has_downloads: !remote_inputs.is_empty(),
             has_inputs: !inputs.is_empty(),
             store,
             outputs,
@@ -180,11 +221,18 @@ impl Job {
             forwards,
             public_ports,
             inputs,
+            remote_inputs,
+            retries,
             secret_sources: renter.into_secret_sources(),
-            shell_keys: shell_keys.flatten(),
+            shell_keys,
             spec,
         })
     }
+}
+
+fn with_own_keys(store: &Option<Store>, shell_keys: &Option<StoreKeys>) -> Option<Store> {
+    let store = store.clone()?;
+    Some(shell_keys.clone().into_iter().fold(store, Store::with_keys))
 }
 
 /// Comes first, since a later version's keys would be unknown here.
@@ -208,9 +256,14 @@ fn advise(key: &str) -> Option<&'static str> {
         | "hostpid" | "userns" | "usernsmode" | "sysctls" | "ulimits" | "runtime" | "cgroupparent" => {
             "a job cannot loosen its confinement"
         }
-        "volume" | "volumes" | "mount" | "mounts" | "binds" | "volumesfrom" => {
-            "a job cannot loosen its confinement; move files with `inputs` and `outputs`"
+        "volumes" | "mount" | "mounts" | "binds" | "volumesfrom" => {
+            "a job cannot loosen its confinement; keep a folder with `volume`, and move files with `inputs` and `outputs`"
         }
+        "services" => {
+            "this is a Compose file. A job is one service: put its `image` and `command` at the top, and add `hours`"
+        }
+        "autostop" | "idleminutes" | "idletimeout" | "inactivityduration" => "did you mean `idle`?",
+        "retry" | "maxretries" | "backofflimit" => "did you mean `retries`?",
         "net" | "network" | "networks" | "networkmode" | "hostnetwork" | "extrahosts" | "dns" => {
             "a job cannot loosen its confinement; reach it through `ports`"
         }
@@ -218,7 +271,7 @@ fn advise(key: &str) -> Option<&'static str> {
         "gpu" | "vram" | "country" | "resources" | "accelerators" => {
             "choose hardware with a filter, like `machine: gpu=h100 gpus>=8`"
         }
-        "cmd" | "run" | "args" | "entrypoint" | "script" => "did you mean `command`?",
+        "cmd" | "run" | "entrypoint" | "script" => "did you mean `command`?",
         "environment" | "variables" => "did you mean `env`?",
         "shm" | "shmsize" => "did you mean `shared_memory`?",
         "cwd" | "workingdir" | "workingdirectory" => "did you mean `workdir`?",
@@ -231,11 +284,31 @@ fn advise(key: &str) -> Option<&'static str> {
     })
 }
 
-fn command(node: &Node) -> Result<Vec<String>, Fault> {
-    match &node.value {
-        Value::List(words) => words.iter().map(|word| word.text().map(String::from)).collect(),
+/// The `command` and the `args`.
+fn program(fields: &Fields) -> Result<(Vec<String>, Vec<String>), Fault> {
+    let words =
+        |list: &[Node]| list.iter().map(|word| word.text().map(String::from)).collect::<Result<Vec<_>, _>>();
+    let args = fields.read("args", |node| match &node.value {
+        Value::List(list) => words(list),
+        _ => shlex::split(node.text()?).ok_or_else(|| node.fault("a quote in it is not closed")),
+    })?;
+    let command = fields.read("command", |node| match &node.value {
+        Value::List(list) => {
+            let words = words(list)?;
+            match words.first().filter(|first| first.contains(' ') && !first.starts_with(['/', '.'])) {
+                Some(first) => Err(node.fault(format!(
+                    "a list is one program and its arguments, and `{first}` names no program; \
+                     for a shell's commands, write one string, like `a && b`"
+                ))),
+                None => Ok(words),
+            }
+        }
+        _ if args.is_some() => {
+            Err(node.fault("a string goes to a shell, which takes no `args`; put them in it"))
+        }
         _ => Ok(["/bin/sh", "-c", node.text()?].map(String::from).into()),
-    }
+    })?;
+    Ok((command.unwrap_or_default(), args.unwrap_or_default()))
 }
 
 fn machine(node: &Node) -> Result<String, Fault> {

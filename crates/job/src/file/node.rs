@@ -86,6 +86,10 @@ impl Node {
         let mut found = BTreeMap::new();
         for (key, value) in pairs {
             let (typed, folded) = (key.text()?, fold(key.text()?));
+            // As in Compose, such a key only holds what an alias refers to.
+            if typed.starts_with("x-") {
+                continue;
+            }
             let Some(&known) = keys.iter().find(|known| fold(known) == folded) else {
                 let meant = closest(&typed.to_lowercase(), keys.iter().copied());
                 let advice = (advise(&folded).map(String::from))

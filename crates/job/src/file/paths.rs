@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::Input;
 use super::node::{Fault, Node, no_advice};
 use super::renter::Renter;
+use super::{Input, RemoteInput, remote, values};
 use crate::spec::{MAX_OUTPUTS, check_path};
+use crate::{Store, Volume};
 
 const MAX_INPUTS: usize = 1_024;
+const VOLUME_SAVE_SECONDS: u32 = 60;
 
 /// A path in the container, made absolute and given one spelling.
 pub fn in_container(typed: &str, workdir: Option<&str>) -> Result<String, String> {
@@ -25,23 +27,74 @@ pub fn in_container(typed: &str, workdir: Option<&str>) -> Result<String, String
     check_path(&path).map(|()| path).map_err(|error| error.0)
 }
 
-pub fn inputs(node: &Node, workdir: Option<&str>, renter: &Renter) -> Result<Vec<Input>, Fault> {
-    let mut lines = BTreeMap::new();
-    let read = |item: &Node| {
+/// Those on the renter's machine, and those that the node fetches.
+pub fn inputs(
+    node: &Node,
+    workdir: Option<&str>,
+    store: Option<&Store>,
+    renter: &Renter,
+) -> Result<(Vec<Input>, Vec<RemoteInput>), Fault> {
+    let (mut lines, mut local, mut remote) = (BTreeMap::new(), Vec::new(), Vec::new());
+    for item in at_most(node, MAX_INPUTS)? {
         let (from, to) = if item.is_map() {
             let fields = item.fields(&["from", "to"], no_advice)?;
             (fields.require("from", Node::text)?, fields.read("to", Node::text)?)
         } else {
             let text = item.text()?;
-            text.find(":/").map_or((text, None), |colon| (&text[..colon], Some(&text[colon + 1..])))
+            let colon = text.rfind(":/").filter(|&colon| !text[colon..].starts_with("://"));
+            colon.map_or((text, None), |colon| (&text[..colon], Some(&text[colon + 1..])))
         };
-        let input = input(from, to, workdir, renter).map_err(|cause| item.fault(cause))?;
-        match lines.insert(input.to.clone(), item.line) {
-            Some(other) => Err(item.fault(format!("the input on line {other} also goes to {}", input.to))),
-            None => Ok(input),
+        let to = if from.contains("://") {
+            let input = remote_input(from, to, workdir, store, renter).map_err(|cause| item.fault(cause))?;
+            &remote.push_mut(input).to
+        } else {
+            &local.push_mut(input(from, to, workdir, renter).map_err(|cause| item.fault(cause))?).to
+        };
+        if let Some(other) = lines.insert(to.clone(), item.line) {
+            return Err(item.fault(format!("the input on line {other} also goes to {to}")));
         }
+    }
+    Ok((local, remote))
+}
+
+fn remote_input(
+    typed: &str,
+    to: Option<&str>,
+    workdir: Option<&str>,
+    store: Option<&Store>,
+    renter: &Renter,
+) -> Result<RemoteInput, String> {
+    let (origin, shown, name) = remote::read(typed, store, renter)?;
+    let to = match to {
+        Some(to) if !to.ends_with('/') && to != "." => to.into(),
+        _ if name.is_empty() || to.or(workdir).is_none() => {
+            return Err(format!("say where {shown} goes, with `workdir` or {{from: URL, to: /PATH}}"));
+        }
+        folder => format!("{}/{name}", folder.unwrap_or(".")),
     };
-    at_most(node, MAX_INPUTS)?.iter().map(read).collect()
+    Ok(RemoteInput { shown, origin, to: below_root(in_container(&to, workdir)?)? })
+}
+
+/// A mapping, or just its `path`.
+pub fn saved_folder(node: &Node, workdir: Option<&str>, usual_seconds: u32) -> Result<(String, u32), Fault> {
+    let path = |node: &Node| node.parse(|typed| to_keep(typed, workdir));
+    if !node.is_map() {
+        return Ok((path(node)?, usual_seconds));
+    }
+    let fields = node.fields(&["path", "every"], no_advice)?;
+    let every = fields.parse("every", |text| values::seconds(text, 1))?;
+    Ok((fields.require("path", path)?, every.unwrap_or(usual_seconds)))
+}
+
+pub fn volume(node: &Node, workdir: Option<&str>) -> Result<Volume, Fault> {
+    let (path, every_seconds) = saved_folder(node, workdir, VOLUME_SAVE_SECONDS)?;
+    if path.contains(':') {
+        return Err(node.fault("give only its path in the container. It belongs to the job's `name`, and no host's folder is mounted"));
+    }
+    if ["/proc", "/sys", "/dev", "/etc"].iter().any(|kept| Path::new(&path).starts_with(kept)) {
+        return Err(node.fault(format!("{path} is the system's; choose a folder like /data")));
+    }
+    Ok(Volume { path, every_seconds, folder: None })
 }
 
 fn input(typed: &str, to: Option<&str>, workdir: Option<&str>, renter: &Renter) -> Result<Input, String> {
@@ -89,7 +142,7 @@ pub fn outputs(node: &Node, workdir: Option<&str>) -> Result<Vec<String>, Fault>
 }
 
 /// A file or folder that is copied out of the container.
-pub fn to_keep(typed: &str, workdir: Option<&str>) -> Result<String, String> {
+fn to_keep(typed: &str, workdir: Option<&str>) -> Result<String, String> {
     if typed.is_empty() || typed.contains(['*', '?']) {
         return Err("name a file or a folder, with no wildcard".into());
     }

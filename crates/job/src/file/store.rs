@@ -5,9 +5,9 @@ use url::Url;
 
 use super::node::{Fault, Node, no_advice};
 use super::renter::Renter;
-use crate::spec::{Store, StoreKeys};
+use crate::spec::{Store, StoreKeys, Style};
 
-const KEYS: &[&str] = &["url", "endpoint", "region", "access_key", "secret_key", "session_token"];
+const KEYS: &[&str] = &["url", "endpoint", "region", "access_key", "secret_key", "session_token", "style"];
 const DEFAULT_REGION: &str = "us-east-1";
 
 /// What the file itself says, apart from the URL.
@@ -18,6 +18,7 @@ struct Settings {
     access_key: Option<String>,
     secret_key: Option<String>,
     session_token: Option<String>,
+    style: Option<Style>,
 }
 
 /// A mapping, or just its `url`. Keys that the file does not name come apart from the store, which a host gets.
@@ -32,12 +33,35 @@ pub fn read(node: &Node, renter: &Renter) -> Result<(Store, Option<StoreKeys>), 
             access_key: secret("access_key")?,
             secret_key: secret("secret_key")?,
             session_token: secret("session_token")?,
+            style: fields.parse("style", style)?,
         };
         (place, settings)
     } else {
         (node.parse(bucket_and_prefix)?, Settings::default())
     };
     complete(place, settings, renter).map_err(|cause| node.fault(cause))
+}
+
+/// An input's bucket, with its key for a prefix. It is reached as the job's store is, or else as the shell says.
+pub fn for_reading(url: &str, own: Option<&Store>, renter: &Renter) -> Result<Store, String> {
+    let (bucket, prefix) = bucket_and_prefix(url)?;
+    let place = (bucket, prefix.trim_end_matches('/').to_owned());
+    if let Some(own) = own {
+        return Ok(Store { bucket: place.0, prefix: place.1, ..own.clone() });
+    }
+    // With no keys, the bucket may be a public one.
+    let none = renter.variable("AWS_ACCESS_KEY_ID").is_none().then(String::new);
+    let settings = Settings { access_key: none.clone(), secret_key: none, ..Settings::default() };
+    let (store, keys) = complete(place, settings, renter)?;
+    Ok(store.with_keys(keys.unwrap_or_default()))
+}
+
+fn style(text: &str) -> Result<Style, String> {
+    match &*text.to_lowercase() {
+        "path" => Ok(Style::Path),
+        "virtual" => Ok(Style::Virtual),
+        _ => Err(format!("`{text}` is neither path nor virtual")),
+    }
 }
 
 fn complete(
@@ -71,7 +95,19 @@ fn complete(
         _ => return Err("give both `access_key` and `secret_key`, or neither".into()),
     };
     let StoreKeys { access_key, secret_key, session_token } = named;
-    Ok((Store { endpoint, region, bucket, prefix, access_key, secret_key, session_token }, of_shell))
+    Ok((
+        Store {
+            endpoint,
+            region,
+            bucket,
+            prefix,
+            access_key,
+            secret_key,
+            session_token,
+            style: settings.style,
+        },
+        of_shell,
+    ))
 }
 
 fn bucket_and_prefix(url: &str) -> Result<(String, String), String> {

@@ -1,6 +1,6 @@
 //! YAML as a tree that knows its lines. Every scalar stays text, so `1.10`, `007` and `no` are what was typed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, StrInput};
 
@@ -72,7 +72,7 @@ impl<'a> Reader<'a> {
             Event::MappingStart(anchor, tag) => {
                 let mut children = self.children(depth)?.into_iter();
                 let pairs = std::iter::from_fn(|| children.next().zip(children.next()));
-                (Value::Map(pairs.collect()), anchor, tag)
+                (Value::Map(merged(pairs.collect())?), anchor, tag)
             }
             Event::Alias(anchor) => {
                 let anchored = self.anchors.get(&anchor).cloned();
@@ -105,6 +105,22 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
+}
+
+/// Puts the keys of the mappings under `<<` in its place. A mapping's own keys win, and then the earlier ones.
+fn merged(pairs: Vec<(Node, Node)>) -> Result<Vec<(Node, Node)>, Fault> {
+    let is_merge =
+        |(key, _): &(Node, Node)| matches!(&key.value, Value::Text { text, is_bare: true } if text == "<<");
+    let (merges, mut own): (Vec<_>, Vec<_>) = pairs.into_iter().partition(is_merge);
+    let name = |key: &Node| key.text().ok().map(String::from);
+    let mut names: HashSet<_> = own.iter().map(|(key, _)| name(key)).collect();
+    for source in merges.iter().flat_map(|(_, sources)| sources.items()) {
+        let Value::Map(pairs) = &source.value else {
+            return Err(source.fault("`<<` takes a mapping, like `<<: *defaults`"));
+        };
+        own.extend(pairs.iter().filter(|(key, _)| names.insert(name(key))).cloned());
+    }
+    Ok(own)
 }
 
 /// Refuses the unquoted values that YAML reads as something that nobody meant.

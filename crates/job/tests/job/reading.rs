@@ -19,6 +19,7 @@ fn the_documented_job_is_read_whole() {
     let project = Project::new();
     let from = project.folder.path().canonicalize().unwrap().join("train.py");
     let store = Store {
+        style: None,
         endpoint: "https://s3.us-east-1.amazonaws.com".into(),
         region: "us-east-1".into(),
         bucket: "acme-runs".into(),
@@ -39,6 +40,8 @@ fn the_documented_job_is_read_whole() {
         forwards: vec![6006],
         public_ports: vec![],
         inputs: vec![Input { from, to: "/work/train.py".into() }],
+        remote_inputs: vec![],
+        retries: 0,
         secret_sources: vec!["$HF_TOKEN".into()],
         shell_keys: Some(StoreKeys {
             access_key: "id".into(),
@@ -76,7 +79,7 @@ fn any_of_a_clusters_keys_makes_one() {
         project.with("workdir: /w\nstore: s3://runs\nstate: ckpt/\nheal: {within: 1h, Otherwise: Shrink}");
     let Topology { heal, state, .. } = job.spec.cluster.unwrap();
     assert_eq!(heal, Heal { after_seconds: 20, within_seconds: 3_600, otherwise: Otherwise::Shrink });
-    assert_eq!(state, Some(SavedState { path: "/w/ckpt".into(), every_seconds: 300 }));
+    assert_eq!(state, Some(SavedState { path: "/w/ckpt".into(), every_seconds: 300, named: None }));
 }
 
 #[test]

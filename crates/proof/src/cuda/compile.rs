@@ -6,7 +6,7 @@ use cudarc::nvrtc::result::{self, NvrtcError};
 use cudarc::nvrtc::sys;
 
 use super::kernels::GROUP_THREADS;
-use super::missing_library;
+use super::{PACKAGES, missing_library, unsupported};
 use crate::ProverError;
 
 const SOURCE: &str = concat!(include_str!("threads.h"), include_str!("kernels.cu"));
@@ -15,6 +15,24 @@ pub(super) fn require_nvrtc() -> Result<(), ProverError> {
     // SAFETY: this only loads NVIDIA's library, whose initialisers ask nothing of the caller.
     let is_present = unsafe { sys::is_culib_present() };
     if is_present { Ok(()) } else { Err(missing_library("NVRTC (libnvrtc.so)")) }
+}
+
+/// Fails if the libraries are too old for the card, or too new for the driver.
+pub(super) fn require_fit(capability: (i32, i32)) -> Result<(), ProverError> {
+    let (mut major, mut minor, mut driver) = (0, 0, 0);
+    // SAFETY: both libraries are present, and each call only writes its arguments.
+    unsafe {
+        sys::nvrtcVersion(&mut major, &mut minor)
+            .result()
+            .map_err(|error| ProverError::Hardware(error.to_string()))?;
+        cudarc::driver::sys::cuDriverGetVersion(&mut driver).result()?;
+    }
+    let fault = match capability {
+        _ if major > driver / 1_000 => "is too new for this driver",
+        (10.., _) if (major, minor) < (12, 8) => "is too old for a Blackwell card, which needs 12.8",
+        _ => return Ok(()),
+    };
+    Err(unsupported(format!("the CUDA {major}.{minor} on the library path {fault}; {PACKAGES}")))
 }
 
 /// The CUDA kernels as a cubin for one compute capability. It needs no GPU, and is

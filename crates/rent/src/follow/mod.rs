@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use forward::Forward;
+use ionet_client::market::state::EndReason;
 use ionet_client::{Pubkey, Signer};
 use ionet_job::{Slot, Stage, Status};
 use ionet_tunnel::Node;
@@ -77,11 +78,21 @@ impl RunningJob {
         };
         let followed = tokio::select! {
             followed = follow => followed?,
+            never = keep_volume(&rental) => match never {},
             never = report_spend(&rental) => match never {},
         };
         rental.renter.emit(Event::ProgressEnded);
         match followed {
-            Ok((status, statuses)) => Ok(Ended { status, statuses, account: close(&rental).await? }),
+            Ok((mut status, statuses)) => {
+                let account = close(&rental).await?;
+                if let Some(volume) = status.volume.as_mut() {
+                    match rental.until_volume_is_saved(CLOSING_PATIENCE).await {
+                        Ok(saved) => *volume = saved,
+                        Err(error) => (volume.is_final, volume.fault) = (false, Some(format!("{error:#}"))),
+                    }
+                }
+                Ok(Ended { status, statuses, account })
+            }
             Err(stopped_for) => Err(rental.host_stopped_serving(stopped_for).await),
         }
     }
@@ -119,13 +130,21 @@ impl RunningJob {
 impl Rental {
     /// `stopped_for` is the guard's reason, if it was the guard that ended the rental.
     pub(crate) async fn host_stopped_serving(&self, stopped_for: Option<String>) -> Error {
+        let was_stopped_here = stopped_for.is_some();
         let cause = match stopped_for {
             Some(reason) => format!("{reason}. The rental was stopped"),
             None => "the rental has ended, and its node does not answer".into(),
         };
         self.account().await.map_or_else(
             |error| error,
-            |account| Error::HostStoppedServing { cause, account: account.into() },
+            |account| {
+                let was_meant = matches!(account.status.end, Some(EndReason::Stopped | EndReason::Expired));
+                Error::HostStoppedServing {
+                    cause,
+                    account: account.into(),
+                    was_lost: was_stopped_here || !was_meant,
+                }
+            },
         )
     }
 
@@ -184,6 +203,13 @@ async fn follow_cluster(nodes: &mut ClusterNodes, head: &watch::Sender<Node>) ->
         (None, Some(status)) => Ok((status, statuses)),
         (reason, _) => Err(reason),
     })
+}
+
+async fn keep_volume(rental: &Rental) -> Infallible {
+    if let Err(error) = rental.keep_volume().await {
+        tracing::warn!("the volume's saves are not being fetched: {error:#}");
+    }
+    std::future::pending().await
 }
 
 async fn report_spend(rental: &Rental) -> Infallible {

@@ -13,11 +13,14 @@ pub enum Verdict {
     OutputsAbsent,
     /// The job succeeded, and the node could not keep all that it left.
     OutputsLeftOut,
+    /// The job succeeded, and its volume is not saved as the job left it.
+    VolumeNotSaved,
 }
 
 impl Verdict {
     pub fn of_job(status: &Status) -> Self {
         match status.exit_code {
+            _ if status.was_idle => Self::of_outputs(status),
             _ if status.grace_until.is_some() => Self::RentalEnded,
             Some(0) => Self::of_outputs(status),
             code => Self::Failed(code),
@@ -28,6 +31,7 @@ impl Verdict {
         match &status.outputs {
             Some(outputs) if !outputs.absent.is_empty() => Self::OutputsAbsent,
             Some(outputs) if !outputs.left_out.is_empty() => Self::OutputsLeftOut,
+            _ if status.volume.as_ref().is_some_and(|volume| volume.fault.is_some()) => Self::VolumeNotSaved,
             _ => Self::Succeeded,
         }
     }

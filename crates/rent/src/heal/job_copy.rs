@@ -96,8 +96,15 @@ impl JobCopy {
         let task = tokio::spawn(async move {
             let Some(((spec_json, _), inputs)) = job.as_ref().zip(inputs.get()) else { return };
             let is_silent = &watch::Sender::new(false);
-            let delivery =
-                Delivery { spec_json, inputs, roster: Some(&roster), patience: DELIVERY_PATIENCE, is_silent };
+            let delivery = Delivery {
+                spec_json,
+                inputs,
+                roster: Some(&roster),
+                patience: DELIVERY_PATIENCE,
+                is_silent,
+                downloads: &Default::default(),
+                volume: None,
+            };
             if let Err(error) = delivery.to(&node, &Listener::none()).await {
                 tracing::warn!("cannot give a replacement its job: {error:#}");
             }

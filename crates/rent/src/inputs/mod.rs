@@ -167,6 +167,9 @@ impl Selection {
 
     /// A link goes only if what it leads to goes, so none brings along a file that nobody named.
     fn resolve_links(&mut self, private: &Private) {
+        if !self.entries.values().any(|entry| matches!(entry.kind, Kind::Link { .. })) {
+            return;
+        }
         let places: HashMap<PathBuf, PathBuf> =
             self.entries.iter().map(|(to, entry)| (entry.from.clone(), to.clone())).collect();
         let folders: HashSet<PathBuf> =

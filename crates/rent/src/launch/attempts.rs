@@ -16,14 +16,16 @@ use crate::{CancellationToken, Error, Event, Rental, RentalRecord, Result, book}
 const MAX_FAILED_STARTS: usize = 5;
 /// A launch that waits for one machine has no such limit, since its refusals fail in simulation and cost nothing.
 const MAX_REFUSALS: usize = 20;
-const FAILED_HOST_REST: Duration = Duration::from_mins(10);
+pub(super) const FAILED_HOST_REST: Duration = Duration::from_mins(10);
 const UNFIT_HOST_REST: Duration = Duration::from_hours(24);
 /// The other machines of a cluster that was called off are on offer again only once the indexer has seen that.
 const INDEXER_LAG: Duration = Duration::from_secs(15);
 const FIRST_QUEUE_REST: Duration = Duration::from_secs(1);
 const LONGEST_QUEUE_REST: Duration = Duration::from_secs(10);
 /// These would most likely happen on any host, so only one more is tried.
-const FAULTS_OF_THE_JOB: [&str; 5] = [
+const FAULTS_OF_THE_JOB: [&str; 7] = [
+    declines::BAD_INPUT,
+    declines::BAD_VOLUME,
     declines::STORE_UNWRITABLE,
     declines::STORE_UNREADABLE,
     declines::BAD_IMAGE,
@@ -140,6 +142,9 @@ impl Launch {
         let rental = self.renter.rental(booking.cluster);
         let record = self.record_of(sealed);
         self.renter.store.save_rental(&booking.cluster, &record).await?;
+        if let Some(volume) = &self.volume {
+            volume.give_to(&self.renter, booking.cluster, self.accepts_older_volume).await?;
+        }
         self.pending.save(booking, sealed).await?;
         // Each step is harmless to repeat, and none is gone back to.
         let signatures = loop {
@@ -169,7 +174,13 @@ impl Launch {
         if let Some(Start::Running(job)) = start {
             self.pending.clear().await?;
             let devices = booking.request.devices.clone();
-            return Ok(Outcome::Started(Box::new(Started { job: *job, devices, record, signatures })));
+            return Ok(Outcome::Started(Box::new(Started {
+                job: *job,
+                devices,
+                record,
+                signatures,
+                most_hourly: sealed.most_hourly,
+            })));
         }
         loop {
             match self.give_up(&rental, start.as_ref()).await {
@@ -227,6 +238,7 @@ impl Launch {
             ray_token: sealed.ray_token.clone(),
             fingerprint: Some(self.fingerprint.clone()),
             store_hours: sealed.store_hours,
+            has_volume: self.volume.is_some(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod attempts;
 mod plan;
+mod retry;
 mod seal;
 mod start;
 mod store_keys;
@@ -9,6 +10,7 @@ mod store_keys;
 use std::path::PathBuf;
 
 use attempts::Attempt;
+use futures_util::future::OptionFuture;
 use ionet_client::{Pubkey, Request, Signature, Signer, sha256};
 use ionet_job::topology::MAX_NODES;
 use ionet_job::{Job, Size, Spec, StoreKeys};
@@ -17,10 +19,11 @@ use seal::SealedJob;
 
 use crate::archive::Archive;
 use crate::book::PendingBooking;
+use crate::downloads::Downloads;
 use crate::inputs::{InputSummary, Modified, Private, Rules, Selection};
 use crate::progress::live_among;
 use crate::search::{self, Budget, Search, Shape};
-use crate::{Claim, Error, Event, RentalRecord, Renter, Result, RunningJob};
+use crate::{Claim, Error, Event, RentalRecord, Renter, Result, RunningJob, Volume};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -34,6 +37,12 @@ pub struct Options {
     pub again: bool,
     /// Whether to wait for a machine when none can be had.
     pub waits: bool,
+    /// Whether a volume may go on from an earlier save, if its last job's last one cannot be had.
+    pub accepts_older_volume: bool,
+    /// These are not booked.
+    pub avoided_devices: Vec<Pubkey>,
+    /// The most that an hour of the machines may cost, in millionths of a dollar, if a price has been agreed.
+    pub most_hourly: Option<u64>,
     /// Paths of inputs are reported from here.
     pub folder: PathBuf,
     /// These hold earlier outputs, which are not sent as inputs.
@@ -50,6 +59,9 @@ impl Default for Options {
             slippage_bps: 100,
             again: false,
             waits: false,
+            accepts_older_volume: false,
+            avoided_devices: Vec::new(),
+            most_hourly: None,
             folder: PathBuf::new(),
             output_folders: vec!["outputs".into()],
             private_paths: Vec::new(),
@@ -75,11 +87,15 @@ pub struct Launch {
     waits: bool,
     fingerprint: String,
     archive: Archive,
+    downloads: Downloads,
+    volume: Option<Volume>,
+    accepts_older_volume: bool,
     input_times: Vec<Modified>,
     search: Search,
     pending: PendingBooking,
     /// It keeps out the same job at another price or time, which could otherwise queue beside this one.
     _only_copy: Option<Claim>,
+    _volume_claim: Option<Claim>,
     first_attempt: Option<Attempt>,
 }
 
@@ -89,19 +105,24 @@ pub struct Started {
     pub devices: Vec<Pubkey>,
     pub record: RentalRecord,
     pub signatures: Vec<Signature>,
+    /// The price that was agreed for other machines, as in [`Options`].
+    pub most_hourly: Option<u64>,
 }
 
 impl Renter {
     /// Chooses and prices the machines, and changes nothing.
     pub async fn plan(&self, job: &Job, options: &Options) -> Result<(Plan, InputSummary)> {
         let inputs = self.select_inputs(job, options).await?.summary(&options.folder);
-        Ok((Plan::make(self, job, &mut self.search_for(job, options).await?).await?, inputs))
+        let needed_bytes =
+            needed_bytes(&Downloads::list(job).await?, &Volume::of_job(job, &self.store)?).await?;
+        Ok((Plan::make(self, job, &mut self.search_for(job, options, needed_bytes).await?).await?, inputs))
     }
 
     /// Does all that can fail before a payment. The same job and options take up a launch that was interrupted.
     pub async fn prepare(&self, job: &Job, options: Options) -> Result<Launch> {
         let selection = self.select_inputs(job, &options).await?;
-        let mut search = self.search_for(job, &options).await?;
+        let (downloads, volume) = (Downloads::list(job).await?, Volume::of_job(job, &self.store)?);
+        let mut search = self.search_for(job, &options, needed_bytes(&downloads, &volume).await?).await?;
         let fingerprint = fingerprint(job, &self.key.pubkey())?;
         let request = borsh::to_vec(&(&search.request, &fingerprint, job.spec.to_json()))?;
         let pending = PendingBooking::claim(self, &request, options.again).await?;
@@ -110,6 +131,8 @@ impl Renter {
             false => Some(self.store.claim(&fingerprint).await?.ok_or(Error::AlreadyBooking)?),
         };
         let inputs = selection.summary(&options.folder);
+        let volume_claim =
+            OptionFuture::from(volume.as_ref().map(Volume::claim_for_a_launch)).await.transpose()?;
 
         let (first_attempt, archive, input_times) = match self.resume(&pending, &selection).await? {
             Some((attempt, archive)) => {
@@ -120,6 +143,10 @@ impl Renter {
             None => {
                 if !options.again {
                     self.require_not_running(&fingerprint).await?;
+                }
+                self.require_state_unused(job).await?;
+                if let Some(volume) = &volume {
+                    volume.reclaim(self, options.accepts_older_volume).await?;
                 }
                 let input_times = selection.times();
                 (None, Archive::new(selection, self.store.scratch_folder()).await?, input_times)
@@ -133,10 +160,14 @@ impl Renter {
             waits: options.waits,
             fingerprint,
             archive,
+            downloads,
+            volume,
+            accepts_older_volume: options.accepts_older_volume,
             input_times,
             search,
             pending,
             _only_copy: only_copy,
+            _volume_claim: volume_claim,
             first_attempt,
         };
         if launch.first_attempt.is_none() {
@@ -153,8 +184,11 @@ impl Renter {
         Ok(selection)
     }
 
-    async fn search_for(&self, job: &Job, options: &Options) -> Result<Search> {
-        let query = search::query_for(&job.machine, &job.spec)?;
+    async fn search_for(&self, job: &Job, options: &Options, needed_bytes: u64) -> Result<Search> {
+        let mut query = search::query_for(&job.machine, &job.spec)?;
+        // Under a gigabyte, a host that claims no disk will do.
+        let needed_gb = u32::try_from(needed_bytes / bytesize::GB).unwrap_or(u32::MAX);
+        query.min_disk_gb = query.min_disk_gb.max((needed_gb > 0).then(|| needed_gb.saturating_add(1)));
         check_count(job.size, &options.devices)?;
         let token = self.client.find_token(&job.pay_in).await?;
         let request = Request {
@@ -172,7 +206,24 @@ impl Renter {
         };
         let shape = if job.spec.cluster.is_some() { Shape::Cluster(job.size) } else { Shape::Alone };
         let budget = job.budget.map(|dollars| Budget { dollars, hours: job.hours, fees: token.terms.fees });
-        Ok(Search::new(self, query, shape, request).within(budget))
+        let mut search = Search::new(self, query, shape, request).within(budget);
+        search.most_hourly = options.most_hourly;
+        options
+            .avoided_devices
+            .iter()
+            .for_each(|&device| search.leave_alone(device, attempts::FAILED_HOST_REST));
+        Ok(search)
+    }
+
+    async fn require_state_unused(&self, job: &Job) -> Result<()> {
+        let Some(name) = job.name.clone().filter(|_| has_state(job)) else { return Ok(()) };
+        let mut earlier = self.store.rentals().await?;
+        earlier.retain(|(_, record)| record.name.as_ref() == Some(&name));
+        let earlier = Vec::from_iter(earlier.into_iter().map(|(cluster, _)| cluster));
+        live_among(&self.client, &earlier)
+            .await?
+            .first()
+            .map_or(Ok(()), |&cluster| Err(Error::VolumeInUse { name, cluster }))
     }
 
     async fn require_not_running(&self, fingerprint: &str) -> Result<()> {
@@ -227,6 +278,16 @@ impl Launch {
     }
 }
 
+fn has_state(job: &Job) -> bool {
+    job.spec.cluster.as_ref().is_some_and(|topology| topology.state.is_some())
+}
+
+/// What is known to be on the job's disk before it starts.
+async fn needed_bytes(downloads: &Downloads, volume: &Option<Volume>) -> Result<u64> {
+    let head = OptionFuture::from(volume.as_ref().map(Volume::head)).await.transpose()?.flatten();
+    Ok(downloads.bytes().max(head.and_then(|head| head.saved).map_or(0, |saved| saved.bytes)))
+}
+
 fn check_count(size: Size, devices: &[Pubkey]) -> Result<()> {
     let fault = match size {
         _ if devices.len() > usize::from(MAX_NODES) => format!("a cluster may have {MAX_NODES} nodes"),
@@ -247,5 +308,7 @@ fn fingerprint(job: &Job, renter: &Pubkey) -> Result<String> {
         ..job.spec.clone()
     };
     let shape = format!("{:?}", (&job.name, &job.machine, job.size, &job.inputs, &job.public_ports));
+    let urls = job.remote_inputs.iter().map(|input| format!(" {} {}", input.shown, input.to));
+    let shape = shape + &urls.collect::<String>();
     Ok(hex::encode(sha256(&borsh::to_vec(&(renter, shape, spec.to_json()))?)))
 }

@@ -2,7 +2,8 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 use ionet_client::{Booking, sha256};
-use ionet_job::topology::RAY_TOKEN_VARIABLE;
+use ionet_job::topology::{NamedState, RAY_TOKEN_VARIABLE};
+use ionet_job::volume::folder_in_store;
 use ionet_job::{Endpoint, Spec, spec};
 
 use super::{Launch, store_keys};
@@ -56,6 +57,14 @@ impl Launch {
         if let Some(topology) = &mut spec.cluster {
             topology.inputs_sha256 = self.archive.sha256().await?;
             topology.inputs_bytes = self.archive.bytes;
+        }
+        let folder = job.name.as_deref().filter(|_| spec.store.is_some()).map(folder_in_store);
+        if let Some(volume) = &mut spec.volume {
+            volume.folder = folder.clone();
+        }
+        if let Some(state) = spec.cluster.as_mut().and_then(|topology| topology.state.as_mut()) {
+            let booked_at = u32::try_from(self.renter.client.now().await?).unwrap_or(u32::MAX);
+            state.named = folder.map(|folder| NamedState { folder, booked_at });
         }
         let limited = store_keys::limit(job, &booking.cluster).await?;
         let store_hours = limited.as_ref().map(|limited| limited.hours);

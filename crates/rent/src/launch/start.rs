@@ -64,6 +64,8 @@ impl Launch {
         let delivery = Delivery {
             spec_json: &sealed.spec_json,
             inputs: &self.archive,
+            downloads: &self.downloads,
+            volume: self.volume.as_ref(),
             roster: roster.as_ref(),
             patience,
             is_silent: &is_silent,

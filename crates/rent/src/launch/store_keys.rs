@@ -9,9 +9,10 @@ use aws_sigv4::sign::v4::SigningParams;
 use chrono::DateTime;
 use ionet_client::Pubkey;
 use ionet_job::spec::CHECK_OBJECT;
+use ionet_job::volume::folder_in_store;
 use ionet_job::{Job, Store, StoreKeys};
 use reqwest::{Client, StatusCode, Url};
-use rusty_s3::{Bucket, S3Action, UrlStyle};
+use rusty_s3::S3Action;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -37,8 +38,10 @@ pub struct Limited {
 /// None unless the job's store has only the shell's keys.
 pub async fn limit(job: &Job, cluster: &Pubkey) -> Result<Option<Limited>> {
     let Some((store, keys)) = job.spec.store.as_ref().zip(job.shell_keys.as_ref()) else { return Ok(None) };
-    let must_read = job.spec.cluster.as_ref().is_some_and(|topology| topology.state.is_some());
-    let limited = async { Exchange::new(store, keys, must_read)?.limit(cluster, job.hours).await };
+    let must_read = super::has_state(job) || job.spec.volume.is_some();
+    let named_folder = job.name.as_deref().filter(|_| must_read).map(folder_in_store);
+    let limited =
+        async { Exchange::new(store, keys, must_read, named_folder)?.limit(cluster, job.hours).await };
     limited.await.map(Some).map_err(|cause| {
         let cure = match cause.is::<CopiesAnything>() {
             true => {
@@ -67,18 +70,25 @@ struct Exchange<'a> {
     store: &'a Store,
     keys: &'a StoreKeys,
     must_read: bool,
+    /// What belongs to the job's name.
+    named_folder: Option<String>,
     endpoint: Url,
     http: Client,
 }
 
 impl<'a> Exchange<'a> {
-    fn new(store: &'a Store, keys: &'a StoreKeys, must_read: bool) -> Result<Self> {
+    fn new(
+        store: &'a Store,
+        keys: &'a StoreKeys,
+        must_read: bool,
+        named_folder: Option<String>,
+    ) -> Result<Self> {
         ensure!(
             !store.prefix.contains(['*', '?', '$']),
             "a policy would take its `*`, `?` or `$` for a wildcard"
         );
         let http = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE).build()?;
-        Ok(Self { store, keys, must_read, endpoint: store.endpoint.parse()?, http })
+        Ok(Self { store, keys, must_read, named_folder, endpoint: store.endpoint.parse()?, http })
     }
 
     fn is_amazon(&self) -> bool {
@@ -157,7 +167,8 @@ impl<'a> Exchange<'a> {
             // SeaweedFS has names of its own for an upload in parts. MinIO refuses names that it does not know.
             actions.push("s3:*Upload*");
         }
-        let allowed = [format!("{prefix}{cluster}/*"), format!("{prefix}{CHECK_OBJECT}*")];
+        let mut allowed = vec![format!("{prefix}{cluster}/*"), format!("{prefix}{CHECK_OBJECT}*")];
+        allowed.extend(self.named_folder.iter().map(|folder| format!("{prefix}{folder}*")));
         // SeaweedFS resolves `..` after it has consulted the policy.
         let denied = [format!("{bucket}*/../*"), format!("{bucket}*/..")];
         let statements = json!([
@@ -169,8 +180,7 @@ impl<'a> Exchange<'a> {
 
     /// Not every store holds a key to its policy, so the new one is tried on an empty object beside the job's folder.
     async fn require_confined(&self, lent: &StoreKeys, cluster: &Pubkey) -> Result<()> {
-        let Store { bucket: name, region, prefix, .. } = self.store;
-        let bucket = Bucket::new(self.endpoint.clone(), UrlStyle::Path, name.clone(), region.clone())?;
+        let (bucket, prefix) = (ionet_store::locate(self.store)?, &self.store.prefix);
         let (own, lent) = (credentials(self.keys), credentials(lent));
         let (beside, inside) =
             (format!("{prefix}.ionet-beside-{cluster}"), format!("{prefix}{cluster}/{CHECK_OBJECT}"));

@@ -103,9 +103,9 @@ impl ProgressStore for FolderStore {
         self.0.clone()
     }
 
-    /// The two folders inside count for a job that is kept in the folder itself.
+    /// The folders inside count for a job that is kept in the folder itself.
     fn private_paths(&self) -> Vec<PathBuf> {
-        vec![self.0.clone(), self.0.join(BOOKINGS), self.0.join(RENTALS)]
+        vec![self.0.clone(), self.0.join(BOOKINGS), self.0.join(RENTALS), self.volumes_folder()]
     }
 }
 

@@ -37,6 +37,10 @@ pub trait ProgressStore: Send + Sync {
 
     /// A folder on a disk, for archives on their way to a node.
     fn scratch_folder(&self) -> PathBuf;
+    /// A folder on a disk, for the volumes of jobs that have no store.
+    fn volumes_folder(&self) -> PathBuf {
+        self.scratch_folder().join("volumes")
+    }
     /// What it keeps on this machine, which is never sent as a job's input.
     fn private_paths(&self) -> Vec<PathBuf>;
 }
@@ -58,6 +62,8 @@ pub struct RentalRecord {
     pub fingerprint: Option<String>,
     /// The most hours that the rental can have before the host's key to the store expires.
     pub store_hours: Option<u32>,
+    #[serde(default)]
+    pub has_volume: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]

@@ -74,6 +74,11 @@ pub fn parse(text: &str) -> Result<OfferQuery, String> {
         return Err(format!("a filter holds at most {MAX_BYTES} bytes"));
     }
     let (mut terms, mut rest) = (Terms::default(), text.trim());
+    // A filter that begins with a card's name alone means that card.
+    let named = format!("gpu={rest}");
+    if !rest.is_empty() && !begins_a_term(rest) {
+        rest = &named;
+    }
     while !rest.is_empty() {
         let (key, operator, value);
         (key, operator, value, rest) = split_term(rest)?;
@@ -96,7 +101,13 @@ impl Terms {
             }
             ("proof_age", ">" | "=") => Err(format!("`{key}` takes only <= or <")),
             ("vram", "=") => Err("cards report odd sizes, so give `vram` a bound, like vram>=80".into()),
-            ("gpu" | "class", _) => set_once(&mut self.query.class, key, value.to_lowercase()),
+            ("gpu" | "class", _) => {
+                // SkyPilot and Modal write the count after a colon.
+                let (name, count) =
+                    value.split_once(':').map_or((value, None), |(name, count)| (name, Some(count)));
+                count.map_or(Ok(()), |count| self.add("processors", "=", count.trim()))?;
+                set_once(&mut self.query.class, key, name.trim().to_lowercase())
+            }
             ("country", _) => set_once(&mut self.query.country, key, country()?),
             ("near", _) => set_once(&mut self.query.near, key, country()?),
             ("gpus" | "processors", _) => {
@@ -166,13 +177,23 @@ fn split_term(text: &str) -> Result<(&str, &str, &str, &str), String> {
     let operator =
         OPERATORS.into_iter().find(|operator| rest.starts_with(operator)).ok_or_else(incomplete)?;
     let rest = rest[operator.len()..].trim_start();
-    let (value, rest) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    let value = value.trim_end_matches([',', ';']);
+    // A name goes on over spaces, up to the next term.
+    let is_name = ["gpu", "class", "country", "near"].iter().any(|known| key.eq_ignore_ascii_case(known));
+    let mut ends = rest.char_indices().filter(|(_, letter)| letter.is_whitespace()).map(|(at, _)| at);
+    let end = ends.find(|&at| !is_name || begins_a_term(&rest[at..])).unwrap_or(rest.len());
+    let (value, rest) = rest.split_at(end);
+    let value = value.trim_end_matches([',', ';', ' ']).trim_matches(['"', '\'']);
     if key.is_empty() || value.is_empty() {
         Err(incomplete())
     } else {
         Ok((key, operator, value, rest.trim_start()))
     }
+}
+
+fn begins_a_term(text: &str) -> bool {
+    let after_key =
+        text.trim_start().trim_start_matches(|c: char| c.is_alphanumeric() || c == '_' || c == '-');
+    after_key.trim_start().starts_with(['<', '>', '=', '!'])
 }
 
 fn set_once(field: &mut Option<String>, key: &str, value: String) -> Result<(), String> {
@@ -200,6 +221,15 @@ mod tests {
         };
         assert_eq!(query, expected);
         assert_eq!(parse(" GPU = H100,  gpus >= 8; Price<$3\tcountry==in vram>80GB\r\n").unwrap(), expected);
+    }
+
+    #[test]
+    fn a_name_may_have_spaces_quotes_or_a_count() {
+        let expected = parse("gpu=rtx 4090 gpus=8 country=GB").unwrap();
+        assert_eq!((expected.class.as_deref(), expected.min_processors), (Some("rtx 4090"), Some(8)));
+        for filter in ["gpu=\"RTX 4090\" gpus = 8 country=United Kingdom", "RTX 4090:8, country='UK'"] {
+            assert_eq!(parse(filter).unwrap(), expected, "{filter}");
+        }
     }
 
     #[test]
@@ -243,15 +273,16 @@ mod tests {
             ("reliability>=0.99", "not a whole percentage"),
             ("reliability>100", "over 100%"),
             ("proof_age<3", "not a duration"),
-            ("near=Pune", "two-letter"),
-            ("h100", "cannot read `h100`"),
+            ("near=Pune", "is not a country"),
+            ("price<3 h100", "cannot read `h100`"),
+            ("gpu=h100:many", "not a count"),
             ("gpus>=", "cannot read"),
             ("gpus=>8", "`>8` is not a count"),
             ("price!=3", "cannot read"),
             ("price<2,49", "`2,49` is not an amount"),
             ("gpu>h100", "takes only ="),
             ("gpu=h100 gpu=t4", "cannot be both"),
-            ("country=India", "two-letter"),
+            ("country=XX", "is not a country"),
             ("vram=80", "give `vram` a bound"),
         ] {
             let error = parse(filter).unwrap_err();

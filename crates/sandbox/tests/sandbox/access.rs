@@ -109,7 +109,12 @@ async fn a_program_that_stops_reading_still_gives_all_its_output() {
     for _ in 0..20 {
         let mut exec = sandbox.exec(&shell("exec head -n 20000"), None).await.unwrap();
         let output = exec.output.map_ok(|(_, bytes)| bytes.to_vec()).try_concat();
-        let (_, output) = tokio::join!(exec.input.write_all(numbers.as_bytes()), output);
+        // Docker never refuses the rest of the input.
+        let feed = async {
+            exec.input.write_all(numbers.as_bytes()).await.ok();
+            std::future::pending().await
+        };
+        let output = tokio::select! { output = output => output, never = feed => never };
         assert_eq!(String::from_utf8(output.unwrap()).unwrap().lines().count(), 20_000);
     }
 }

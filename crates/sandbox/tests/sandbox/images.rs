@@ -2,19 +2,14 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::Path;
-use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
 use ionet_sandbox::Workload;
-use ionet_testkit::engine::{REGISTRY, install_busybox};
-use ionet_testkit::eventually_async;
+use ionet_testkit::engine::{LOGIN, REGISTRY, Registry, install_busybox};
 
 use crate::harness::*;
-
-const LOGIN: (&str, &str) = ("renter", "open sesame");
-const HTPASSWD: &str = "renter:$2b$04$lqn4onaHBifqVc2gcPZ8Qe235dJqwxnmUuwQGnCueaa56UYYeGb6e";
 
 const BEHIND: &str = "127.0.0.1:5001";
 
@@ -45,42 +40,8 @@ fn relay() {
     });
 }
 
-/// The distribution project's registry, in the engine's namespace.
-struct Registry(Child);
-
-impl Registry {
-    async fn start(folder: &Path, needs_login: bool) -> Self {
-        let [storage, users, config] = ["storage", "users", "config.yml"].map(|name| folder.join(name));
-        let mut settings = serde_json::json!({
-            "version": 0.1,
-            "http": { "addr": BEHIND, "relativeurls": true },
-            "storage": { "filesystem": { "rootdirectory": storage } },
-        });
-        if needs_login {
-            fs::write(&users, HTPASSWD).unwrap();
-            settings["auth"] = serde_json::json!({ "htpasswd": { "realm": "test", "path": users } });
-        }
-        fs::write(&config, settings.to_string()).unwrap();
-        let mut command = HOST.on_host("docker-registry");
-        let registry = Self(
-            command.arg("serve").arg(config).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
-        );
-        let listens = async || inside(&HOST.network_namespace(), || TcpStream::connect(BEHIND).ok());
-        eventually_async("docker-registry listens", listens).await;
-        registry
-    }
-}
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
-}
-
-/// Podman's client may insist on TLS unless it is told otherwise, and Docker's has no such flag.
-fn as_operator(verb: &str, image: &str) {
-    HOST.client([verb, "--tls-verify=false", image]).or_else(|_| HOST.client([verb, image])).unwrap();
+fn registry(folder: &Path, needs_login: bool) -> Registry {
+    Registry::start(HOST.on_host("docker-registry"), BEHIND, folder, needs_login).unwrap()
 }
 
 /// Pushes an image that prints its name, and leaves the host's copy.
@@ -90,7 +51,7 @@ fn publish(name: &str, noise_bytes: u64) -> String {
     let mut noise = File::open("/dev/urandom").unwrap().take(noise_bytes);
     io::copy(&mut noise, &mut File::create(root.path().join("noise")).unwrap()).unwrap();
     HOST.import(&image, root.path(), &[r#"ENTRYPOINT ["echo"]"#, &format!(r#"CMD ["{name}"]"#)]).unwrap();
-    as_operator("push", &image);
+    HOST.push(&image).unwrap();
     image
 }
 
@@ -106,7 +67,7 @@ fn running(image: &str) -> Workload {
 async fn images_come_from_their_registry_for_those_who_may_pull_them() {
     needs_engine!();
     let folder = tempfile::tempdir().unwrap();
-    let registry = Registry::start(folder.path(), false).await;
+    let open = registry(folder.path(), false);
     relay();
     let [public, private, own] =
         [("public", 4 * MIB), ("private", 9), ("own", 9)].map(|(name, size)| publish(name, size));
@@ -119,13 +80,14 @@ async fn images_come_from_their_registry_for_those_who_may_pull_them() {
 
     let engine = engine_opening("images", &["127.0.0.1/32"]).await;
     let pull = async |image: &str, login| engine.pull(image, login, |_, _| {}).await;
-    let mut reports = Vec::new();
+    let reports = std::sync::Mutex::new(Vec::new());
     IS_SLOW.store(true, Ordering::Relaxed);
     let report = |done, total| {
         IS_SLOW.store(false, Ordering::Relaxed);
-        reports.push((done, total));
+        reports.lock().unwrap().push((done, total));
     };
     engine.pull(&public, None, report).await.unwrap();
+    let reports = reports.into_inner().unwrap();
     assert!(reports.is_sorted() && reports[0].0 < reports[0].1, "{reports:?}");
     assert!(reports.last().is_some_and(|&(done, total)| done == total && total > 4 * MIB), "{reports:?}");
     pull(&public, None).await.unwrap();
@@ -147,8 +109,8 @@ async fn images_come_from_their_registry_for_those_who_may_pull_them() {
     engine.trim_images(0).await.unwrap();
     assert!(!is_stored(&public) && is_stored(&own));
 
-    drop(registry);
-    let _registry = Registry::start(folder.path(), true).await;
+    drop(open);
+    let _registry = registry(folder.path(), true);
     pull(&private, Some(LOGIN)).await.unwrap();
     let sandbox = started(&engine, "private", &Workload { private_image: true, ..running(&private) }).await;
     assert_eq!(printed(&sandbox).await, "private\n");
@@ -156,7 +118,7 @@ async fn images_come_from_their_registry_for_those_who_may_pull_them() {
     // The host has both images, and a login of its own. Neither helps a renter who has none.
     let logins = serde_json::json!({ "auths": { REGISTRY: { "auth": "cmVudGVyOm9wZW4gc2VzYW1l" } } });
     fs::write(HOST.home().join(".docker/config.json"), logins.to_string()).unwrap();
-    as_operator("pull", &own);
+    HOST.client(["pull", "--tls-verify=false", &own]).or_else(|_| HOST.client(["pull", &own])).unwrap();
     for (image, login) in [(&private, None), (&own, None), (&private, Some(("renter", "wrong")))] {
         let refusal = complaint(pull(image, login).await);
         assert!(refusal.contains("auth"), "{refusal}");

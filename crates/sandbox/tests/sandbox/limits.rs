@@ -1,6 +1,5 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use ionet_sandbox::{State, Workload};
 use ionet_testkit::engine::install_busybox;
@@ -15,7 +14,7 @@ async fn a_job_has_no_privileges_but_those_of_a_package_manager() {
     for process in ["1", "self"] {
         let status =
             run(&sandbox, &format!("grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/{process}/status")).await;
-        assert_eq!(status, "CapBnd:\t00000000000404fb\nNoNewPrivs:\t1\nSeccomp:\t2\n");
+        assert_eq!(status, "CapBnd:\t00000000200404fb\nNoNewPrivs:\t0\nSeccomp:\t2\n");
     }
     for forbidden in
         ["mount -t tmpfs none /root", "mknod /node c 1 3", "ip link set eth0 down", "hostname other"]
@@ -94,11 +93,14 @@ async fn all_that_a_job_writes_counts_towards_its_disk_and_is_wiped() {
     let after_restart = crate::harness::engine("disk").await.sandbox("a");
     assert_eq!(ending(&after_restart).await, (137, Some(reason)));
 
-    let places = ["{{.GraphDriver.Data.UpperDir}}/layer", "{{(index .Mounts 0).Source}}/volume"];
-    let places = places.map(|template| inspected("disk", "a", template));
-    assert!(places.iter().all(|file| Path::new(file).exists()), "{places:?}");
+    let files_on_host = || {
+        let mut find = std::process::Command::new("find");
+        find.arg(HOST.home()).args("-type f -size +1M ( -name layer -o -name volume )".split(' '));
+        String::from_utf8(find.output().unwrap().stdout).unwrap().lines().count()
+    };
+    assert_eq!(files_on_host(), 2);
     after_restart.remove().await.unwrap();
-    assert!(!places.iter().any(|file| Path::new(file).exists()));
+    assert_eq!(files_on_host(), 0);
     assert_eq!(sandbox.state().await.unwrap(), State::Missing);
     for listing in [&["ps", "--all"][..], &["volume", "ls"]] {
         assert!(!HOST.client(listing).unwrap().contains("ionet.disk."));

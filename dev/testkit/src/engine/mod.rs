@@ -3,9 +3,10 @@
 //! containers end and its files go when it is dropped, and also if this process is killed.
 
 mod lan;
+mod registry;
 
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -16,6 +17,7 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 pub use lan::{Cable, HUB, Lan};
+pub use registry::{LOGIN, Registry};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::{cluster_image, eventually, skip};
@@ -58,9 +60,31 @@ fn kind() -> &'static str {
     if env::var("IONET_SCRATCH_ENGINE").is_ok_and(|kind| kind == "docker") { "docker" } else { "podman" }
 }
 
-pub(crate) fn locate(program: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
+/// The same, for a test that needs Docker too.
+pub fn either_is_missing() -> bool {
+    is_missing() || locate("dockerd").is_none().then(|| skip("Docker, from `.ci/docker`")).is_some()
+}
+
+/// It begins with where `.ci/docker` unpacks.
+fn search_path() -> OsString {
+    let mut path = OsString::from(concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/docker/bin:"));
+    path.extend(env::var_os("PATH"));
+    path
+}
+
+pub fn locate(program: &str) -> Option<PathBuf> {
+    env::split_paths(&search_path()).map(|folder| folder.join(program)).find(|file| file.is_file())
+}
+
+/// Copies one of this machine's programs to /bin of `root`, with its libraries.
+pub fn install_program(root: &Path, name: &str) -> Result<()> {
+    let program = locate(name).with_context(|| format!("`{name}` is not on the PATH"))?;
+    let libraries = output_of(Command::new("ldd").arg(&program))?;
+    for library in libraries.split_whitespace().filter_map(|word| word.strip_prefix('/')) {
+        fs::create_dir_all(root.join(library).parent().context("a library has no folder")?)?;
+        fs::copy(Path::new("/").join(library), root.join(library))?;
+    }
+    Ok(fs::copy(program, root.join("bin").join(name)).map(drop)?)
 }
 
 /// Fills `root` with BusyBox, as a start for an image.
@@ -94,12 +118,17 @@ events_logger = "file"
 network_config_dir = "/run/networks"
 "#
     );
-    let docker = format!(r#"{{"dns": ["{NAME_SERVER}"], "exec-opts": ["native.cgroupdriver=cgroupfs"]}}"#);
+    let docker = serde_json::json!({
+        "dns": [NAME_SERVER],
+        "exec-opts": ["native.cgroupdriver=cgroupfs"],
+        "cdi-spec-dirs": [folder.join("cdi")],
+    });
     let registries = format!("[[registry]]\nlocation = \"{REGISTRY}\"\ninsecure = true\n");
     fs::create_dir(folder.join(".docker"))?;
     fs::write(folder.join(".docker/config.json"), "{}")?;
     fs::write(folder.join("containers.conf"), podman)?;
-    fs::write(folder.join("daemon.json"), docker)?;
+    fs::write(folder.join("daemon.json"), docker.to_string())?;
+    fs::create_dir(folder.join("cdi"))?;
     fs::create_dir_all(folder.join(".config/containers"))?;
     fs::write(folder.join(".config/containers/registries.conf"), registries)?;
     Ok(fs::write(folder.join("serve.sh"), include_str!("serve.sh"))?)
@@ -107,27 +136,30 @@ network_config_dir = "/run/networks"
 
 impl ScratchEngine {
     pub fn start() -> Result<Self> {
-        Self::start_sharing(None)
+        Self::start_sharing(kind(), None)
+    }
+
+    pub fn docker() -> Result<Self> {
+        Self::start_sharing("docker", None)
     }
 
     /// It also has [`cluster_image::NAME`]. Podman reads that in place, and Docker gets a copy.
     pub fn with_cluster_image() -> Result<Self> {
         let folder = cluster_image::folder().canonicalize().context("run `.ci/cluster-image` first")?;
-        let engine = Self::start_sharing(Some(&folder.join("store")))?;
+        let engine = Self::start_sharing(kind(), Some(&folder.join("store")))?;
         if engine.kind == "docker" {
             engine.import(cluster_image::NAME, &folder.join("root"), &["ENV PATH=/opt/python/bin:/bin"])?;
         }
         Ok(engine)
     }
 
-    fn start_sharing(images: Option<&Path>) -> Result<Self> {
-        let kind = kind();
+    fn start_sharing(kind: &'static str, images: Option<&Path>) -> Result<Self> {
         let folder = TempDir::with_prefix("engine-")?;
         ensure!(folder.path().metadata()?.uid() == 0, "a scratch engine takes root, to make its namespaces");
         configure(folder.path())?;
         let log = folder.path().join("log");
         let mut command = Command::new("sh");
-        command.args(["-c", SUPERVISOR, "sh", kind]).current_dir(folder.path());
+        command.args(["-c", SUPERVISOR, "sh", kind]).current_dir(folder.path()).env("PATH", search_path());
         command.envs(images.map(|store| ("SHARED_IMAGES", store)));
         // Its own group, so that Ctrl-C does not end it before it has cleaned up.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(File::create(&log)?);
@@ -150,7 +182,7 @@ impl ScratchEngine {
         &self.socket
     }
 
-    /// The engine's home folder, where Podman looks for the host's own logins.
+    /// The engine's home folder, where Podman looks for the host's own logins. Docker finds devices in its `cdi`.
     pub fn home(&self) -> &Path {
         self.folder.path()
     }
@@ -180,6 +212,12 @@ impl ScratchEngine {
         self.client(arguments.chain([file.path().as_os_str(), image.as_ref()])).map(drop)
     }
 
+    /// Puts an image that is named for [`REGISTRY`] there.
+    pub fn push(&self, image: &str) -> Result<()> {
+        // Podman's client may insist on TLS unless it is told otherwise, and Docker's has no such flag.
+        self.client(["push", "--tls-verify=false", image]).or_else(|_| self.client(["push", image])).map(drop)
+    }
+
     /// Runs the engine's own command line, as the host's operator would, and gives what it printed.
     pub fn client(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<String> {
         let mut command = Command::new(self.kind);
@@ -187,6 +225,7 @@ impl ScratchEngine {
         command.arg(format!("unix://{}", self.socket.display())).args(arguments);
         output_of(
             command
+                .env("PATH", search_path())
                 .env("HOME", self.home())
                 .env("REGISTRY_AUTH_FILE", self.home().join(".docker/config.json")),
         )

@@ -11,6 +11,7 @@ const MASTER_PORT: u16 = 29_500;
 pub fn adapt(mut workload: Workload, is_ray: bool, slot: Slot, roster: &Roster) -> Workload {
     let (nodes, rank) = (roster.kept().count(), roster.kept().take_while(|&(other, _)| other < slot).count());
     let (master, processors) = (node_address(roster.head()), roster.seats[usize::from(slot)].processors);
+    let has_gpus = !workload.gpus.is_empty();
     let mut variables = vec![
         (NODE_VARIABLE, node_name(slot)),
         ("IONET_NODE_ADDRESS", node_address(slot).to_string()),
@@ -22,7 +23,7 @@ pub fn adapt(mut workload: Workload, is_ray: bool, slot: Slot, roster: &Roster) 
         ["NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME"].map(|name| (name, INTERFACE.into())),
     );
     if is_ray {
-        variables.push(("IONET_GPUS", if workload.gpus { processors } else { 0 }.to_string()));
+        variables.push(("IONET_GPUS", if has_gpus { processors } else { 0 }.to_string()));
         variables.extend(workload.cpus.map(|cpus| ("IONET_CPUS", cpus.to_string())));
         variables.push(("RAY_USAGE_STATS_ENABLED", "0".into()));
         // A dead host closes no connection, and Ray would wait seven minutes before it ran that host's tasks again.
@@ -42,7 +43,7 @@ pub fn adapt(mut workload: Workload, is_ray: bool, slot: Slot, roster: &Roster) 
             ("PET_NODE_RANK", rank.to_string()),
             ("PET_MASTER_ADDR", master.to_string()),
             ("PET_MASTER_PORT", MASTER_PORT.to_string()),
-            ("PET_NPROC_PER_NODE", if workload.gpus { processors } else { 1 }.to_string()),
+            ("PET_NPROC_PER_NODE", if has_gpus { processors } else { 1 }.to_string()),
         ]);
     }
     variables.retain(|(name, _)| workload.env.iter().all(|(own, _)| own != name));
@@ -60,8 +61,11 @@ mod tests {
     fn ranks_close_up_around_a_seat_that_was_given_up() {
         let seat = |is_given_up| Seat { is_given_up, processors: 8, ..Seat::default() };
         let roster = Roster { sequence: 1, seats: vec![seat(true), seat(false), seat(false)] };
-        let own =
-            Workload { gpus: true, env: vec![("MASTER_PORT".into(), "1".into())], ..Workload::default() };
+        let own = Workload {
+            gpus: vec![ionet_sandbox::Card { uuid: "GPU-0".into(), minor: None }],
+            env: vec![("MASTER_PORT".into(), "1".into())],
+            ..Workload::default()
+        };
         let values = |is_ray, name| {
             let env = adapt(own.clone(), is_ray, 2, &roster).env.into_iter();
             env.filter(|(known, _)| known == name).map(|(_, value)| value).collect::<String>()

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
+use ionet_job::topology::NamedState;
 use ionet_job::{Store, Topology};
 use ionet_sandbox::{NoSuchPath, Sandbox};
 use tokio::fs::File;
@@ -51,8 +52,9 @@ impl Job {
 
     /// Ray's other nodes get their work from the head. Elsewhere, each rank reads the state for itself.
     pub(super) async fn restore_state(&self, sandbox: &Sandbox, topology: &Topology) -> Result<()> {
-        let is_due =
-            self.membership()?.roster.has_lost_a_node() && (self.record().is_head() || !topology.ray);
+        let is_named = topology.state.as_ref().is_some_and(|state| state.named.is_some());
+        let is_due = (is_named || self.membership()?.roster.has_lost_a_node())
+            && (self.record().is_head() || !topology.ray);
         let Some(state) = topology.state.as_ref().filter(|_| is_due) else { return Ok(()) };
         let ((store, name), staged, most) = (self.state_object()?, self.folder.stage()?, self.room()?);
         let fetched =
@@ -80,13 +82,20 @@ impl Job {
         file.flush().await?;
         let (store, name) = self.state_object()?;
         // A head that has been replaced never gets the roster that its successor has.
-        let generation = self.membership()?.roster.sequence;
+        let run = self.named_state().map_or(0, |named| u64::from(named.booked_at) << 32);
+        let generation = run | self.membership()?.roster.sequence;
         store::keep(&store, &name, staged.path(), generation, self.shared.host.allowed_networks()).await
     }
 
     fn state_object(&self) -> Result<(Store, String)> {
         let store = self.spec()?.store.context("the job has no store")?;
-        Ok((store, format!("{}/state.tar", self.record().cluster)))
+        let folder =
+            self.named_state().map_or_else(|| format!("{}/", self.record().cluster), |named| named.folder);
+        Ok((store, folder + "state.tar"))
+    }
+
+    fn named_state(&self) -> Option<NamedState> {
+        self.record().topology()?.state.as_ref()?.named.clone()
     }
 }
 

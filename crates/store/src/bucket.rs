@@ -1,8 +1,10 @@
-//! Signed requests to a bucket. The renter chooses the server, so it is trusted with nothing: it is reached
-//! only at addresses that a job could reach, and its replies are bounded and not repeated.
+//! Signed requests to a bucket. To a node, the server is a stranger's, so its replies are bounded and not repeated.
 
 mod fence;
+mod files;
+mod listing;
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use backon::{ExponentialBuilder, Retryable};
 use ionet_job::Store;
-use ipnet::IpNet;
+use ionet_job::spec::Style;
 use reqwest::header::{CONTENT_LENGTH, ETAG, HeaderMap};
 use reqwest::{Client, Method, Response, StatusCode, Url, redirect};
 use rusty_s3::actions::CreateMultipartUpload;
@@ -20,10 +22,14 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::archive::Extent;
+pub use self::files::Extent;
+pub use self::listing::Object;
 
 pub const MAX_REQUESTS: usize = 8;
-const MAX_REPLY_BYTES: usize = 64 << 10;
+/// The servers, besides Amazon's, that refuse a bucket in the path: Alibaba's and CoreWeave's.
+const NAMED_ONLY: [&str; 3] = [".aliyuncs.com", ".cwobject.com", ".cwlota.com"];
+/// A page of a thousand long keys fits.
+const MAX_REPLY_BYTES: usize = 2 << 20;
 const MAX_TAG_BYTES: usize = 256;
 const MAX_CODE_BYTES: usize = 64;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -39,6 +45,11 @@ pub struct Patience {
     pub reply: Duration,
 }
 
+impl Patience {
+    pub const TRANSFER: Self = Self { retries: 6, reply: Duration::from_secs(120) };
+    pub const CHECK: Self = Self { retries: 2, reply: Duration::from_secs(15) };
+}
+
 /// It holds no URL, since a signed one is as good as a key.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -52,7 +63,7 @@ pub enum Failure {
     TooLarge,
     #[error("the node that took this one's place has stored a later copy")]
     Superseded,
-    #[error("cannot use the archive on the host: {0}")]
+    #[error("cannot use a file: {0}")]
     Archive(#[from] std::io::Error),
 }
 
@@ -101,49 +112,57 @@ struct Reply {
     body: String,
 }
 
+#[derive(Clone)]
 pub struct Bucket {
     bucket: rusty_s3::Bucket,
-    credentials: Credentials,
+    /// None for a public bucket.
+    credentials: Option<Credentials>,
     client: Client,
     patience: Patience,
-    requests: Semaphore,
+    requests: Arc<Semaphore>,
     generation: Option<u64>,
     stored_bytes: Arc<AtomicU64>,
 }
 
-impl Bucket {
-    pub async fn connect(store: &Store, allowed: &[IpNet], patience: Patience) -> Result<Self> {
-        let endpoint = Url::parse(&store.endpoint).context("the store's endpoint is not a URL")?;
-        // Amazon wants the bucket in the host's name, which its certificate covers unless the bucket has a dot.
-        let is_amazon = endpoint
-            .domain()
-            .is_some_and(|domain| domain.starts_with("s3") && domain.ends_with(".amazonaws.com"));
-        let style =
-            if is_amazon && !store.bucket.contains('.') { UrlStyle::VirtualHost } else { UrlStyle::Path };
-        let bucket = rusty_s3::Bucket::new(endpoint, style, store.bucket.clone(), store.region.clone())
-            .context("the store's endpoint is not an HTTP URL")?;
+/// The bucket's URL, in the style that its server wants.
+pub fn locate(store: &Store) -> Result<rusty_s3::Bucket> {
+    let endpoint = Url::parse(&store.endpoint).context("the store's endpoint is not a URL")?;
+    // Their certificates cover the bucket in the host's name, unless it has a dot.
+    let wants_a_name = |domain: &str| {
+        (domain.starts_with("s3") && domain.ends_with(".amazonaws.com"))
+            || NAMED_ONLY.iter().any(|known| format!(".{domain}").ends_with(known))
+    };
+    let style = match store.style {
+        Some(Style::Virtual) => UrlStyle::VirtualHost,
+        None if endpoint.domain().is_some_and(wants_a_name) && !store.bucket.contains('.') => {
+            UrlStyle::VirtualHost
+        }
+        _ => UrlStyle::Path,
+    };
+    rusty_s3::Bucket::new(endpoint, style, store.bucket.clone(), store.region.clone())
+        .context("the store's endpoint is not an HTTP URL")
+}
 
-        let url = bucket.base_url();
-        let (host, port) =
-            url.host_str().zip(url.port_or_known_default()).context("the endpoint has no host")?;
-        let addresses = ionet_sandbox::public_addresses(host, port, allowed).await;
-        let client = Client::builder()
-            // Pinned, so that a second lookup cannot give a private address.
-            .resolve_to_addrs(host, &addresses.context("the node cannot use the store's endpoint")?)
-            .redirect(redirect::Policy::none())
-            .no_proxy()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .build()?;
-        let credentials = match &store.session_token {
+impl Bucket {
+    /// With `addresses`, it connects to no others, whatever a later lookup gives.
+    pub fn connect(store: &Store, addresses: Option<&[SocketAddr]>, patience: Patience) -> Result<Self> {
+        let bucket = locate(store)?;
+        let mut client =
+            Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
+        if let Some((host, addresses)) = bucket.base_url().host_str().zip(addresses) {
+            client = client.resolve_to_addrs(host, addresses).no_proxy();
+        }
+        let client = client.build()?;
+        let credentials = (!store.access_key.is_empty()).then(|| match &store.session_token {
             Some(token) => Credentials::new_with_token(&store.access_key, &store.secret_key, token),
             None => Credentials::new(&store.access_key, &store.secret_key),
-        };
+        });
         Ok(Self {
             bucket,
             credentials,
             client,
             patience,
-            requests: Semaphore::new(MAX_REQUESTS),
+            requests: Semaphore::new(MAX_REQUESTS).into(),
             generation: None,
             stored_bytes: Arc::default(),
         })
@@ -154,20 +173,20 @@ impl Bucket {
         Self { stored_bytes, ..self }
     }
 
-    pub async fn put(&self, key: &str, archive: &Path, extent: Extent) -> Result<(), Failure> {
-        let mut action = self.bucket.put_object(Some(&self.credentials), key);
+    async fn put_whole(&self, key: &str, archive: &Path, extent: Extent) -> Result<(), Failure> {
+        let mut action = self.bucket.put_object(self.credentials.as_ref(), key);
         let headers = self.label(&mut action);
         self.commit(key, Method::PUT, &action, Payload::File(archive, extent), headers).await?.tag().map(drop)
     }
 
     pub async fn put_empty(&self, key: &str) -> Result<(), Failure> {
-        let action = self.bucket.put_object(Some(&self.credentials), key);
+        let action = self.bucket.put_object(self.credentials.as_ref(), key);
         self.send(Method::PUT, &action, Payload::Text("")).await?.tag().map(drop)
     }
 
     /// Returns false if there is no such object.
     pub async fn get(&self, key: &str, to: &Path, most_bytes: u64) -> Result<bool, Failure> {
-        let (action, silent) = (self.bucket.get_object(Some(&self.credentials), key), |_| {
+        let (action, silent) = (self.bucket.get_object(self.credentials.as_ref(), key), |_| {
             Failure::Unreachable("it fell silent".into())
         });
         let attempt = || async {
@@ -193,13 +212,13 @@ impl Bucket {
     }
 
     pub async fn delete(&self, key: &str) -> Result<(), Failure> {
-        let action = self.bucket.delete_object(Some(&self.credentials), key);
+        let action = self.bucket.delete_object(self.credentials.as_ref(), key);
         self.send(Method::DELETE, &action, Payload::Text("")).await.map(drop)
     }
 
     /// Starts an upload in parts, and gives its id.
-    pub async fn begin(&self, key: &str) -> Result<String, Failure> {
-        let mut action = self.bucket.create_multipart_upload(Some(&self.credentials), key);
+    async fn begin(&self, key: &str) -> Result<String, Failure> {
+        let mut action = self.bucket.create_multipart_upload(self.credentials.as_ref(), key);
         let headers = self.label(&mut action);
         let reply = self.send_with(Method::POST, &action, Payload::Text(""), headers).await?;
         let begun =
@@ -208,7 +227,7 @@ impl Bucket {
     }
 
     /// Gives the part's tag.
-    pub async fn put_part(
+    async fn put_part(
         &self,
         key: &str,
         upload: &str,
@@ -216,14 +235,14 @@ impl Bucket {
         archive: &Path,
         extent: Extent,
     ) -> Result<String, Failure> {
-        let action = self.bucket.upload_part(Some(&self.credentials), key, number, upload);
+        let action = self.bucket.upload_part(self.credentials.as_ref(), key, number, upload);
         self.send(Method::PUT, &action, Payload::File(archive, extent)).await?.tag()
     }
 
-    pub async fn finish(&self, key: &str, upload: &str, tags: &[String]) -> Result<(), Failure> {
+    async fn finish(&self, key: &str, upload: &str, tags: &[String]) -> Result<(), Failure> {
         let tags: Vec<&str> = tags.iter().map(String::as_str).collect();
         let action =
-            self.bucket.complete_multipart_upload(Some(&self.credentials), key, upload, tags.into_iter());
+            self.bucket.complete_multipart_upload(self.credentials.as_ref(), key, upload, tags.into_iter());
         let body = action.clone().body();
         let reply = self.commit(key, Method::POST, &action, Payload::Text(&body), HeaderMap::new()).await?;
         if reply.body.contains("<CompleteMultipartUploadResult") {
@@ -233,8 +252,8 @@ impl Bucket {
         }
     }
 
-    pub async fn abort(&self, key: &str, upload: &str) -> Result<(), Failure> {
-        let action = self.bucket.abort_multipart_upload(Some(&self.credentials), key, upload);
+    async fn abort(&self, key: &str, upload: &str) -> Result<(), Failure> {
+        let action = self.bucket.abort_multipart_upload(self.credentials.as_ref(), key, upload);
         self.send(Method::DELETE, &action, Payload::Text("")).await.map(drop)
     }
 

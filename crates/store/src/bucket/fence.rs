@@ -11,9 +11,9 @@ use super::{Bucket, Failure, Payload, Reply, SIGNATURE_LIFETIME};
 const GENERATION: &str = "x-amz-meta-ionet-generation";
 
 impl Bucket {
-    /// From now on, it replaces no object that a later generation wrote.
-    pub fn fenced(self, generation: u64) -> Self {
-        Self { generation: Some(generation), ..self }
+    /// The same bucket, for writes that replace no object of a later generation.
+    pub fn fenced(&self, generation: u64) -> Self {
+        Self { generation: Some(generation), ..self.clone() }
     }
 
     /// Labels the object that `action` begins, and gives the headers that its signature then covers.
@@ -61,7 +61,7 @@ impl Bucket {
 
     /// The header that lets a write replace only what is there now.
     async fn condition(&self, key: &str, generation: u64) -> Result<(HeaderName, HeaderValue), Failure> {
-        let url = self.bucket.head_object(Some(&self.credentials), key).sign(SIGNATURE_LIFETIME);
+        let url = self.bucket.head_object(self.credentials.as_ref(), key).sign(SIGNATURE_LIFETIME);
         let response = self.client.head(url).timeout(self.patience.reply).send().await?;
         match response.status() {
             // S3 says the second to keys that may not list the bucket.
