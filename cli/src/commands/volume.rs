@@ -70,7 +70,12 @@ impl Args {
         };
         match &self.command {
             Command::List => {
-                let rows = Volume::all(&*progress, store.as_ref()).await?.iter().map(row).collect();
+                let heads = Volume::all(&*progress, store.as_ref()).await?;
+                // A restart of this machine has ended any keeper.
+                for run in heads.iter().filter(|_| store.is_none()).filter_map(|head| head.run.as_ref()) {
+                    spawn_keeper(context, &run.cluster.parse()?).await?;
+                }
+                let rows = heads.iter().map(row).collect();
                 Ok(Output::list(
                     rows,
                     &["name", "files", "size", "saved_at", "held_by"],
@@ -161,16 +166,15 @@ fn keeper_key(cluster: &Pubkey) -> String {
 
 /// Leaves a process behind that fetches the job's saves, if this machine keeps its volume and none does so yet.
 pub async fn start_keeper(context: &Context, rental: &Rental) -> Result<()> {
-    if rental.owed_volume().await?.is_none()
-        || context.progress_store().claim(&keeper_key(&rental.cluster)).await?.is_none()
-    {
+    if rental.owed_volume().await?.is_some() { spawn_keeper(context, &rental.cluster).await } else { Ok(()) }
+}
+
+async fn spawn_keeper(context: &Context, cluster: &Pubkey) -> Result<()> {
+    if context.progress_store().claim(&keeper_key(cluster)).await?.is_none() {
         return Ok(());
     }
     let mut keeper = std::process::Command::new(std::env::current_exe()?);
-    keeper
-        .args(["volume", "keep", &rental.cluster.to_string()])
-        .envs(context.as_variables()?)
-        .current_dir("/");
+    keeper.args(["volume", "keep", &cluster.to_string()]).envs(context.as_variables()?).current_dir("/");
     // Its own group, so that it outlasts a Ctrl-C and a closed terminal.
     keeper.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     Ok(keeper.spawn().map(drop)?)

@@ -25,6 +25,9 @@ pub fn after(error: &Error) -> Option<String> {
         Error::VolumeNotFetched { .. } => {
             "Try again once that host is back, or go on from the save before with --older-volume".into()
         }
+        Error::VolumeNotInStore(_) => {
+            "Move it with `ionet volume cp NAME ./folder` and `ionet volume cp ./folder NAME --job FILE`, or remove it".into()
+        }
         Error::UnknownVolume(_) => "See `ionet volume list`, and pass --job FILE for one in a store".into(),
         Error::AlreadyBooking => "For a second copy of a job, pass --again or another --name".into(),
         Error::NotEnoughOffers(_) | Error::DeviceOccupied { .. } => {

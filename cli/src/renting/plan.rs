@@ -117,7 +117,7 @@ fn terms(job: &Job, inputs: &InputSummary) -> String {
     );
     if job.retries > 0 {
         text += &format!(
-            "\nWhile this command runs, a lost machine is replaced up to {} times, within the same hours and price.",
+            "\nWhile this command runs, a lost machine is replaced up to {} times, for the time that is left and at the same price.",
             job.retries
         );
     }

@@ -131,8 +131,8 @@ fn sentence(event: Event) -> Option<String> {
         Event::CalledOff { cluster, reason } => {
             format!("Cluster {cluster} was called off and refunded: {reason}.")
         }
-        Event::VolumeBehind { cluster, saved_at } => format!(
-            "The last save of cluster {cluster} cannot be had, so the volume goes on from {}.",
+        Event::VolumeBehind { cause, saved_at } => format!(
+            "The volume lacks its last save: {cause}. It goes on from {}.",
             saved_at.map_or("nothing".into(), time)
         ),
         Event::Retrying { retries_left } => {

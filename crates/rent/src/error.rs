@@ -75,6 +75,8 @@ pub enum Error {
     InputNotFound(String),
     #[error("there is no volume `{0}`")]
     UnknownVolume(String),
+    #[error("the volume `{0}` is on this machine, and not in the job's store")]
+    VolumeNotInStore(String),
     #[error("the files of `{name}` are in use by cluster {cluster}. Nothing was changed")]
     VolumeInUse { name: String, cluster: Pubkey },
     #[error(
@@ -134,6 +136,7 @@ impl Error {
             Self::HostStoppedServing { .. } => "HostStoppedServing",
             Self::InputNotFound(_) => "InputNotFound",
             Self::UnknownVolume(_) => "UnknownVolume",
+            Self::VolumeNotInStore(_) => "VolumeNotInStore",
             Self::VolumeInUse { .. } => "VolumeInUse",
             Self::VolumeNotFetched { .. } => "VolumeNotFetched",
             Self::ClusterEnded { .. } => "ClusterEnded",

@@ -53,7 +53,7 @@ pub enum Event {
     },
     /// A volume goes on from an earlier save than its last job's last, which cannot be had.
     VolumeBehind {
-        cluster: Pubkey,
+        cause: String,
         /// In seconds since 1970. None if it was never saved.
         saved_at: Option<i64>,
     },

@@ -122,7 +122,8 @@ fn a_save_that_fails_or_meets_half_a_checkpoint_leaves_the_last_whole_one() {
     rig.write("model", noise(MIB));
     rig.save_within(MIB).unwrap();
     assert!(fs::read(rig.restore(&rig.objects).unwrap().join("model")).unwrap() == whole);
-    rig.is_live = false;
+    // One that stays smaller, and busy, is not held back again.
+    rig.write("model", noise(MIB));
     rig.save_within(MIB).unwrap();
     assert_same(&rig.tree, &rig.restore(&rig.objects).unwrap());
 }

@@ -59,6 +59,8 @@ pub struct Job {
     is_unseated: AtomicBool,
     /// Whether its renter has reached it since this was last cleared.
     pub(super) was_used: AtomicBool,
+    /// When the renter last asked for a part of a save that they have not yet got whole.
+    pub(super) volume_read_at: watch::Sender<Option<Instant>>,
     /// Held while it writes a large file in its folder, so that two cannot each take all the room.
     pub(super) staging: tokio::sync::Mutex<()>,
 }
@@ -84,6 +86,7 @@ impl Job {
             free_wait: Default::default(),
             is_unseated: false.into(),
             was_used: false.into(),
+            volume_read_at: watch::Sender::new(None),
             staging: tokio::sync::Mutex::default(),
         })
     }
@@ -378,8 +381,10 @@ impl Job {
                     .for_each(|volume| (volume.is_awaited, volume.is_final) = (false, true));
             }
             (record.spec, record.spec_json, record.status.stage) = (None, None, Stage::Ended);
-            record.status.kept_until =
-                Some(after(self.shared.clock.now(), if has_volume { volume::KEPT_FOR } else { KEPT_FOR }));
+            record.status.kept_until = Some(after(
+                self.shared.clock.now(),
+                if has_volume && !record.volume.is_released { volume::KEPT_FOR } else { KEPT_FOR },
+            ));
         })
     }
 

@@ -60,7 +60,7 @@ fn mixed_gpus_are_tested_a_class_at_a_time() {
     assert_eq!(outcome(&Report::survey(inventory.clone(), None, None)), (None, 0, vec![MixedGpus]));
     let report = Report::survey(inventory, Class::built_in("rtx4090"), None);
     assert_eq!(outcome(&report), (Some("rtx4090"), 2, vec![]));
-    assert!(report.notes[0].ends_with("CUDA_VISIBLE_DEVICES=GPU-0,GPU-2"));
+    assert_eq!(report.uuids(), ["GPU-0", "GPU-2"]);
 }
 
 #[test]

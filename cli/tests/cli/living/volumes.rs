@@ -49,6 +49,10 @@ impl Week {
 
     pub fn keeps_a_volume_in_a_store(&self, s3: &ScratchS3) {
         let keys = format!("name: kept\nvolume: /v\n{}", store("s3://outputs/runs", &s3.store().endpoint));
+        self.write("seed/file", "");
+        printed(&mut self.ionet("volume cp ./seed kept"));
+        self.refusal(&self.run_on(DOCKER, &keys), "VolumeNotInStore");
+        printed(&mut self.ionet("volume rm kept --yes"));
         assert_eq!(self.prints(DOCKER, &format!("{keys}\ncommand: seq 3 > /v/old; echo a > /v/gone")), "");
         assert_eq!(self.prints(PODMAN, &format!("{keys}\ncommand: cat /v/old; rm /v/gone")), "1\n2\n3\n");
         assert_eq!(self.json("volume list --job job.yaml")[0]["files"], 1);

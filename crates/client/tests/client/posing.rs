@@ -127,6 +127,7 @@ fn a_card_that_is_two_of_its_own_class_is_caught() {
     let halve = |terms: &mut ClassTerms| {
         terms.pages /= 2;
         terms.memory_mark_bytes_per_second /= 2;
+        terms.compute_mark_ops_per_second /= 2;
     };
     catches(gains_from_spare_room, "h100", halve, "h100 as h100 + h100");
 }

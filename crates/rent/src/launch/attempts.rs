@@ -140,7 +140,7 @@ impl Launch {
     async fn try_attempt(&mut self, attempt: &Attempt, stop: &CancellationToken) -> Result<Outcome> {
         let Attempt { booking, sealed } = attempt;
         let rental = self.renter.rental(booking.cluster);
-        let record = self.record_of(sealed);
+        let mut record = self.record_of(sealed);
         self.renter.store.save_rental(&booking.cluster, &record).await?;
         if let Some(volume) = &self.volume {
             volume.give_to(&self.renter, booking.cluster, self.accepts_older_volume).await?;
@@ -172,8 +172,12 @@ impl Launch {
         };
         self.renter.emit(Event::ProgressEnded);
         if let Some(Start::Running(job)) = start {
-            self.pending.clear().await?;
             let devices = booking.request.devices.clone();
+            if record.has_volume {
+                record.started_on = Some(devices[0].to_string());
+                self.renter.store.save_rental(&booking.cluster, &record).await?;
+            }
+            self.pending.clear().await?;
             return Ok(Outcome::Started(Box::new(Started {
                 job: *job,
                 devices,
@@ -239,6 +243,7 @@ impl Launch {
             fingerprint: Some(self.fingerprint.clone()),
             store_hours: sealed.store_hours,
             has_volume: self.volume.is_some(),
+            started_on: None,
         }
     }
 }

@@ -43,6 +43,8 @@ pub struct Options {
     pub avoided_devices: Vec<Pubkey>,
     /// The most that an hour of the machines may cost, in millionths of a dollar, if a price has been agreed.
     pub most_hourly: Option<u64>,
+    /// How long an earlier try of the job has left to run, which its `hours` round up.
+    pub seconds_left: Option<u32>,
     /// Paths of inputs are reported from here.
     pub folder: PathBuf,
     /// These hold earlier outputs, which are not sent as inputs.
@@ -62,6 +64,7 @@ impl Default for Options {
             accepts_older_volume: false,
             avoided_devices: Vec::new(),
             most_hourly: None,
+            seconds_left: None,
             folder: PathBuf::new(),
             output_folders: vec!["outputs".into()],
             private_paths: Vec::new(),
@@ -146,6 +149,7 @@ impl Renter {
                 }
                 self.require_state_unused(job).await?;
                 if let Some(volume) = &volume {
+                    volume.require_not_left_here().await?;
                     volume.reclaim(self, options.accepts_older_volume).await?;
                 }
                 let input_times = selection.times();

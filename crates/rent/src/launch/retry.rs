@@ -18,7 +18,8 @@ impl Renter {
         most_hourly: Option<u64>,
     ) -> Option<(Job, Options)> {
         let Error::HostStoppedServing { account, was_lost: true, .. } = error else { return None };
-        let (retries, funded) = (job.retries.checked_sub(1)?, job.hours * HOUR);
+        let (retries, funded) =
+            (job.retries.checked_sub(1)?, options.seconds_left.unwrap_or(job.hours * HOUR));
         let status = account.status;
         let left = funded.saturating_sub(seconds_between(status.started_at, status.ended_at));
         if left == 0 || !options.devices.is_empty() {
@@ -30,7 +31,9 @@ impl Renter {
         let hours = if budget.is_some() { (left / HOUR).max(1) } else { left.div_ceil(HOUR) };
         self.emit(Event::Retrying { retries_left: retries });
         let options = Options {
-            waits: true,
+            // What is left of a budget may buy no whole hour, however long one waits.
+            waits: budget.is_none() || left >= HOUR,
+            seconds_left: Some(left),
             accepts_older_volume: true,
             avoided_devices: [&options.avoided_devices, devices].concat(),
             most_hourly,

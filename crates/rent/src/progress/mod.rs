@@ -64,6 +64,8 @@ pub struct RentalRecord {
     pub store_hours: Option<u32>,
     #[serde(default)]
     pub has_volume: bool,
+    /// The device of a job with a volume, once that runs. An RPC node may forget the rental before its last save is fetched.
+    pub started_on: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, BorshSerialize, BorshDeserialize)]

@@ -18,6 +18,27 @@ const PATIENCE: Duration = Duration::from_secs(20);
 impl Volume {
     /// Fails while a job has it. Otherwise it waits for that job's last save, which `accepts_older` lets it go without.
     pub async fn reclaim(&self, renter: &Renter, accepts_older: bool) -> Result<Head> {
+        let head = self.await_last_save(renter, accepts_older).await?;
+        if let Some(fault) = &head.fault {
+            let cause = ionet_support::printable::line(fault).to_string();
+            renter.emit(Event::VolumeBehind { cause, saved_at: head.saved.map(|saved| saved.at) });
+        }
+        Ok(head)
+    }
+
+    /// A job that has just been given a store would otherwise begin with nothing.
+    pub(crate) async fn require_not_left_here(&self) -> Result<()> {
+        let here = Self { store: None, ..self.clone() };
+        if self.store.is_some()
+            && here.head().await?.is_some_and(|head| head.saved.is_some())
+            && self.head().await?.is_none()
+        {
+            return Err(Error::VolumeNotInStore(self.name.clone()));
+        }
+        Ok(())
+    }
+
+    async fn await_last_save(&self, renter: &Renter, accepts_older: bool) -> Result<Head> {
         let head = self.head().await?.unwrap_or_else(|| Head::empty(&self.name));
         let Some(run) = &head.run else { return Ok(head) };
         let (client, name) = (&renter.client, self.name.clone());
@@ -27,14 +48,17 @@ impl Volume {
                 return Err(Error::VolumeInUse { name, cluster });
             }
             let rental = renter.rental(cluster);
-            let status = match rental.account().await {
-                Err(Error::Chain(ClientError::AccountNotFound { .. })) => return Ok(head),
-                account => account?.status,
+            let is_expired = match rental.account().await.map(|account| account.status) {
+                Ok(status) if status.started_at == 0 => return Ok(head),
+                Ok(status) => status.end.is_some() && client.now().await? >= after(status.ended_at, KEPT_FOR),
+                Err(Error::Chain(ClientError::AccountNotFound { .. })) => {
+                    match rental.record().await?.started_on {
+                        Some(_) => false,
+                        None => return Ok(head),
+                    }
+                }
+                Err(error) => return Err(error),
             };
-            if status.started_at == 0 {
-                return Ok(head);
-            }
-            let is_expired = status.end.is_some() && client.now().await? >= after(status.ended_at, KEPT_FOR);
             match rental
                 .until_saved_in(self, if accepts_older || is_expired { Duration::ZERO } else { PATIENCE })
                 .await
@@ -52,7 +76,8 @@ impl Volume {
         let _alone = self.lock().await?;
         let head = self.head().await?.unwrap_or(head).passed_to(None);
         self.place()?.write_head(&head).await?;
-        renter.emit(Event::VolumeBehind { cluster, saved_at: head.saved.map(|saved| saved.at) });
+        let cause = format!("that of cluster {cluster} cannot be had");
+        renter.emit(Event::VolumeBehind { cause, saved_at: head.saved.map(|saved| saved.at) });
         Ok(head)
     }
 
@@ -62,7 +87,7 @@ impl Volume {
         if self.head().await?.is_some_and(|head| head.is_held_by(&run.cluster)) {
             return Ok(());
         }
-        let head = self.reclaim(renter, accepts_older).await?.passed_to(Some(run));
+        let head = self.await_last_save(renter, accepts_older).await?.passed_to(Some(run));
         let (_alone, place) = (self.lock().await?, self.place()?);
         let (objects, _scratch) = self.workspace()?;
         let mut needed = Vec::new();

@@ -26,6 +26,9 @@ const AT_ONCE: usize = 4;
 const BUFFER_BYTES: usize = 1 << 20;
 const POLL: Duration = Duration::from_secs(2);
 const ENDING_POLL: Duration = Duration::from_millis(200);
+/// How long a node that answers gets for the job's grace and its last save: with no patience, and with some.
+const SHORTEST_ENDING: Duration = Duration::from_mins(3);
+const LONGEST_ENDING: Duration = Duration::from_mins(30);
 const LONGEST_REST: Duration = Duration::from_secs(60);
 
 struct OnNode<'a>(&'a Node);
@@ -134,6 +137,7 @@ impl Rental {
 
     async fn until_final(&self, kept_here: Option<&Volume>, patience: Duration) -> Result<VolumeStatus> {
         let (node, mut well_at) = (self.only_node().await?, Instant::now());
+        let deadline = well_at + if patience.is_zero() { SHORTEST_ENDING } else { LONGEST_ENDING };
         loop {
             let round = match kept_here {
                 Some(volume) => self.fetch_volume(volume, &node, &self.renter.listener).await,
@@ -143,6 +147,9 @@ impl Rental {
                 Ok(status) if status.is_final => return Ok(status),
                 Ok(VolumeStatus { fault: Some(fault), is_in_store: true, .. }) => {
                     (anyhow!(ionet_support::printable::line(&fault)).into(), RETRY)
+                }
+                Ok(_) if Instant::now() > deadline => {
+                    return Err(anyhow!("its node has not made the last save").into());
                 }
                 Ok(_) => {
                     sleep(ENDING_POLL).await;
@@ -172,15 +179,23 @@ impl Rental {
                     total_bytes: Some(total),
                 })
             };
+            // What was fetched of a save that has since been replaced goes first.
+            folder.fetch_save(&OnNode(node), &saved, u64::MAX).await?;
+            let mut needed = Vec::new();
+            for save in head.saved.iter().chain([&saved]) {
+                needed.extend(folder.objects_of(save).await?.into_iter().map(|(name, _)| name));
+            }
+            folder.keep_only(&needed)?;
             let fetched = folder.fetch(&OnNode(node), &saved, u64::MAX, report).await;
             listener.emit(Event::ProgressEnded);
             fetched?;
             head.saved = Some(saved);
             folder.write_head(&head).await?;
             folder.keep_only(folder.objects_of(&saved).await?.iter().map(|(name, _)| name))?;
+            node.begin_volume(Some(saved)).await.ok();
         }
         if status.is_final {
-            head.run = None;
+            (head.run, head.fault) = (None, status.fault.clone());
             folder.write_head(&head).await?;
             node.release_volume().await.ok();
         }
@@ -188,7 +203,11 @@ impl Rental {
     }
 
     async fn only_node(&self) -> Result<Node> {
-        Ok(self.node_on(&self.devices().await?[0]).await?.with_patience(FIRST_PATIENCE))
+        let device = match self.record().await?.started_on.and_then(|device| device.parse().ok()) {
+            Some(device) => device,
+            None => self.devices().await?[0],
+        };
+        Ok(self.node_on(&device).await?.with_patience(FIRST_PATIENCE))
     }
 
     async fn volume_is_gone(&self) -> bool {

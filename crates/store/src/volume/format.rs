@@ -15,6 +15,8 @@ pub(super) const MAX_DEPTH: usize = 200;
 pub(super) const MAX_FILE_BYTES: u64 = 1 << 40;
 /// The entry of the largest file fits.
 const MAX_RECORD_BYTES: u64 = 256 << 20;
+/// In the mode of a file whose entry is the save before's, since it was being rewritten.
+pub(super) const HELD_BACK: u32 = 1 << 31;
 /// The pack of a chunk of zeros, which is stored nowhere.
 pub(super) const NO_PACK: u64 = 0;
 

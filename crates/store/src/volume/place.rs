@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
@@ -29,6 +30,8 @@ pub struct Head {
     pub run: Option<Run>,
     /// It grows with each job that takes the volume, and no job writes over a later one's head.
     pub generation: u64,
+    /// Why the last job's last save failed, if it did.
+    pub fault: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,12 +43,14 @@ pub struct Run {
 
 impl Head {
     pub fn empty(name: &str) -> Self {
-        Self { version: VERSION, name: name.into(), saved: None, run: None, generation: 0 }
+        Self { version: VERSION, name: name.into(), saved: None, run: None, generation: 0, fault: None }
     }
 
     /// For the next job, or for whoever else writes the volume.
     pub fn passed_to(self, run: Option<Run>) -> Self {
-        Self { run, generation: self.generation.saturating_add(1), ..self }
+        // By the clock too, so that a volume that is removed and made again begins above its old self.
+        let now = UNIX_EPOCH.elapsed().map_or(0, |age| age.as_millis() as u64);
+        Self { run, generation: self.generation.saturating_add(1).max(now), fault: None, ..self }
     }
 
     pub fn is_held_by(&self, cluster: &str) -> bool {

@@ -54,6 +54,11 @@ impl Folder {
     /// It blocks. If nothing has changed, the save is the last one.
     pub fn save(&self, scan: Scan) -> Result<Scanned> {
         let began = SystemTime::now();
+        // A write through a memory map changes a file's times only if its page was clean.
+        #[cfg(target_os = "linux")]
+        if scan.is_live {
+            rustix::fs::syncfs(File::open(scan.tree)?)?;
+        }
         let read_last = || scan.last.map(|last| Reader::open(&self.save_path(&last.saved))).transpose();
         let old_packs = read_last()?.map(Reader::packs).transpose()?.unwrap_or_default();
         // What is left in a pack that is mostly dead gets packed again, so that the old one can go.
@@ -157,12 +162,13 @@ impl Scanner<'_> {
                 self.write(Entry { content: Content::Link(target.into_bytes()), ..entry })
             }
             FileType::RegularFile => {
-                let (modified, old) = self.last_file()?.unzip();
-                let old = old.unwrap_or_default();
+                let (modified, mode, old) = self.last_file()?.unwrap_or_default();
                 let is_usable = old.iter().all(|chunk| self.packer.holds(chunk));
-                let is_same = modified == Some(entry.modified) && self.is_untouched(&about, &old);
-                if self.is_half_rewritten(&about, &old) {
-                    entry.modified = modified.unwrap_or_default();
+                let was_held_back = mode & HELD_BACK != 0;
+                let is_same = modified == entry.modified && !was_held_back && self.is_untouched(&about, &old);
+                // Only once, since a database that has shrunk may never rest.
+                if !was_held_back && self.is_half_rewritten(&about, &old) {
+                    (entry.modified, entry.mode) = (modified, entry.mode | HELD_BACK);
                 } else if !(is_same && is_usable) {
                     let Some(file) = open_file(folder, name)? else { return Ok(()) };
                     let chunks = self.read(file, &old)?;
@@ -222,15 +228,15 @@ impl Scanner<'_> {
         Ok(Record::Entry(entry).serialize(&mut self.output)?)
     }
 
-    /// The last save's file at the present path: its time, and its chunks.
-    fn last_file(&mut self) -> Result<Option<(Time, Vec<Chunk>)>> {
+    /// The last save's file at the present path: its time, its mode and its chunks.
+    fn last_file(&mut self) -> Result<Option<(Time, u32, Vec<Chunk>)>> {
         while self.last_entry.is_some() && self.last.as_ref().is_some_and(|last| last.path < self.path) {
             self.advance_last()?;
         }
         let is_here = self.last.as_ref().is_some_and(|last| last.path == self.path);
         Ok(match self.last_entry.as_mut().filter(|_| is_here) {
-            Some(Entry { content: Content::File(chunks), modified, .. }) => {
-                Some((*modified, std::mem::take(chunks)))
+            Some(Entry { content: Content::File(chunks), modified, mode, .. }) => {
+                Some((*modified, *mode, std::mem::take(chunks)))
             }
             _ => None,
         })

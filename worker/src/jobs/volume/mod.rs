@@ -25,6 +25,7 @@ const REST_FACTOR: u32 = 4;
 const FIRST_RETRY: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 const LAST_TRIES: u32 = 3;
+const SLOWEST_PACK: Duration = Duration::from_secs(300);
 
 /// What the worker keeps on disk of a volume.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -36,6 +37,8 @@ pub struct Kept {
     scan_fault: Option<String>,
     /// Whether no save will follow `latest`.
     is_last: bool,
+    /// Whether that one has gone where it was owed.
+    pub(super) is_released: bool,
     /// It outlasts the spec, and holds the store's keys until the last save is there.
     target: Option<Target>,
 }
@@ -46,6 +49,8 @@ struct Target {
     folder: String,
     /// As it was last written.
     head: Head,
+    /// What only the save before the head's needs. A renter may have read that head, and be about to take it over.
+    stale: Vec<String>,
 }
 
 impl Record {
@@ -64,7 +69,7 @@ impl Job {
         Ok(InBucket::new(bucket, store, folder))
     }
 
-    /// Whether the job has left a save that is still to reach its renter or their store.
+    /// Whether the job has left a save that no other will follow.
     pub(super) fn volume_is_owed(&self) -> bool {
         self.record().volume.is_last
     }
@@ -87,7 +92,7 @@ impl Job {
                 if let Some(saved) = &head.saved {
                     objects.fetch(&place, saved, self.folder.room(u64::MAX)?, report).await?;
                 }
-                target.insert(Target { store, folder, head }).head.saved
+                target.insert(Target { store, folder, head, stale: Vec::new() }).head.saved
             }
             None => {
                 let has_arrived =
@@ -128,6 +133,10 @@ impl Job {
         let mut took = Duration::ZERO;
         loop {
             sleep(Duration::from_secs(asked.every_seconds.into()).max(took * REST_FACTOR)).await;
+            // A new save would delete packs from under a renter whose link is slower than the job's writing.
+            while self.volume_read_at.borrow().is_some_and(|at| at.elapsed() < SLOWEST_PACK) {
+                sleep(FIRST_RETRY).await;
+            }
             let began = Instant::now();
             self.save_volume(sandbox, true).await.ok();
             took = began.elapsed();
@@ -242,12 +251,19 @@ impl Job {
             }
         }
         let [old, new] = lists;
+        // The fence alone would let a head be written where the volume has been removed.
+        if place.head().await?.is_none_or(|head| head.generation != target.head.generation) {
+            return Err(Failure::Superseded.into());
+        }
         place.take(&objects, &new).await?;
         target.head.saved = latest.map(|latest| latest.saved);
         target.head.run = target.head.run.filter(|_| !is_last);
+        target.head.fault = self.record().volume.scan_fault.clone().filter(|_| is_last);
         place.write_head(&target.head).await?;
         // The next run clears whatever this leaves.
-        place.discard(old.into_iter().map(|(name, _)| name).collect(), &new).await.ok();
+        place.discard(std::mem::take(&mut target.stale), &[&old[..], &new].concat()).await.ok();
+        let needed = std::collections::HashSet::<&String>::from_iter(new.iter().map(|(name, _)| name));
+        target.stale = old.into_iter().map(|(name, _)| name).filter(|name| !needed.contains(name)).collect();
         self.update(|record| {
             let fault = record.volume.scan_fault.clone();
             *record.volume_status() = VolumeStatus {
@@ -264,7 +280,11 @@ impl Job {
     /// The last save has gone where it was owed.
     fn release_volume(&self) -> Result<()> {
         self.update(|record| {
-            record.volume = Kept { is_last: true, ..Kept::default() };
+            if !record.volume.is_released {
+                let sooner = i64::from(ionet_job::volume::KEPT_FOR - ionet_job::status::KEPT_FOR);
+                record.status.kept_until = record.status.kept_until.map(|until| until - sooner);
+            }
+            record.volume = Kept { is_last: true, is_released: true, ..Kept::default() };
             record.volume_status().is_final = true;
         })?;
         Ok(files::remove(&self.folder.volume())?)

@@ -12,6 +12,7 @@ use ionet_support::files;
 use ionet_tunnel::Denial;
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
+use tokio::time::Instant;
 
 use crate::jobs::access::{Tenant, conflict, invalid};
 use crate::jobs::record::Folder;
@@ -55,10 +56,11 @@ async fn receive(tenant: Tenant, Path((_, name)): Path<(String, String)>, body: 
     kept.await.map_err(|cause| invalid(format!("the volume cannot be taken: {cause:#}")))
 }
 
-/// It names the save whose objects have been sent, or none for a new volume.
+/// It names the save that the renter has: at first the one whose objects have been sent, or none for a new volume.
 async fn begin(tenant: Tenant, body: Bytes) -> Reply<Json<Status>> {
     let first: Option<Saved> = serde_json::from_slice(&body).map_err(invalid)?;
     let job = tenant.job()?;
+    job.volume_read_at.send_replace(None);
     if is_awaited(job) {
         job.update(|record| (record.volume.first, record.volume_status().is_awaited) = (first, false))?;
     }
@@ -66,8 +68,12 @@ async fn begin(tenant: Tenant, body: Bytes) -> Reply<Json<Status>> {
 }
 
 async fn send(tenant: Tenant, Path((_, name)): Path<(String, String)>) -> Reply {
-    match File::open(path_of(tenant.job()?, &name)?).await {
-        Ok(file) => Ok(streamed_file(file)),
+    let job = tenant.job()?;
+    match File::open(path_of(job, &name)?).await {
+        Ok(file) => {
+            job.volume_read_at.send_replace(Some(Instant::now()));
+            Ok(streamed_file(file))
+        }
         Err(_) => Err(Denial::NoSuchPath.saying("the node has no such object")),
     }
 }
