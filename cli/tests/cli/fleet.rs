@@ -69,7 +69,7 @@ fn each_fault_is_given_with_its_line() {
         ("A,h100,8,IN,Pune,2", "line 4: the name `A` is also on line 2"),
         ("b,h1000,8,IN,Pune,2", "line 5: class: `h1000` is not a hardware class; did you mean `h100`?"),
         ("c,h100,17,IN,Pune,2", "line 6: processors: `17`"),
-        ("d,h100,8,India,Pune,2", "line 7: country: `India`"),
+        ("d,h100,8,XX,Pune,2", "line 7: country: `XX`"),
         ("e,h100,8,IN,Pune,\"1,234\"", "line 8: price: `1,234` is ambiguous"),
         ("f,h100,8,IN,Pune,", "line 9: price is empty"),
         ("g\u{1b}[2J,h100,8,IN,Pune,2", "line 10: name: `g?[2J`"),

@@ -2,8 +2,8 @@
 
 use ionet_support::suggest::closest;
 
-/// The standard's own names are formal, and it has no code for Kosovo.
-const USUAL_NAMES: [(&str, &str); 27] = [
+/// The standard's own names are formal, and it has no code for Kosovo. `ZZ` is the usual code for nowhere in particular.
+const USUAL_NAMES: [(&str, &str); 28] = [
     ("america", "US"),
     ("britain", "GB"),
     ("brunei", "BN"),
@@ -31,6 +31,7 @@ const USUAL_NAMES: [(&str, &str); 27] = [
     ("vietnam", "VN"),
     ("wales", "GB"),
     ("xk", "XK"),
+    ("zz", "ZZ"),
 ];
 
 pub fn country(text: &str) -> Result<[u8; 2], String> {

@@ -46,7 +46,7 @@ pub struct Sandbox {
 #[derive(Default)]
 pub(crate) struct Memo {
     /// Held while the sandbox is made, started or removed.
-    pub changing: tokio::sync::Mutex<()>,
+    pub changing: Arc<tokio::sync::Mutex<()>>,
     /// Ends copies. Docker locks a container during one, so a slow renter could keep a job from being stopped.
     pub interrupt: Notify,
     pub holder: Mutex<Option<network::Holder>>,
@@ -75,8 +75,17 @@ impl Sandbox {
     /// Makes the sandbox, or what is missing of it. None of the job's code runs, and it is confined
     /// when this returns. The image must have been pulled.
     pub async fn create(&self, workload: &Workload) -> Result<()> {
-        let memo = self.memo();
-        let _changing = memo.changing.lock().await;
+        let (changing, sandbox, workload) =
+            (self.memo().changing.clone().lock_owned().await, self.clone(), workload.clone());
+        // The engine goes on when its caller gives up, so a removal must wait for it, or it would find nothing yet.
+        let create = async move {
+            let _changing = changing;
+            sandbox.make_what_is_missing(&workload).await
+        };
+        tokio::spawn(create).await?
+    }
+
+    async fn make_what_is_missing(&self, workload: &Workload) -> Result<()> {
         if self.state().await? != State::Missing {
             return Ok(());
         }

@@ -257,3 +257,20 @@ fn a_grace_is_in_the_spec_only_if_the_file_sets_one() {
     assert_eq!(project.with("grace: 5m").spec.grace_seconds, Some(300));
     assert!(!project.with("").spec.to_json().contains("grace"));
 }
+
+#[test]
+fn merge_keys_work_and_a_mappings_own_keys_outrank_them() {
+    let job = Project::new().with("x-usual: &usual {A: 1, B: 2}\nenv:\n  <<: *usual\n  B: 3\n");
+    assert_eq!(job.spec.env, [("A".into(), "1".into()), ("B".into(), "3".into())].into());
+}
+
+#[test]
+fn an_images_own_program_and_an_unattended_run_are_described() {
+    let job = Project::new().with("args: --name 'a b'\nuser: 1000\nidle: 30m\nretries: 3\nvolume: /data\n");
+    assert_eq!((job.spec.args, job.spec.user), (vec!["--name".into(), "a b".into()], Some("1000".into())));
+    assert_eq!(
+        (job.spec.idle_seconds, job.retries, job.spec.restart.unwrap().most),
+        (Some(1_800), 3, Some(3))
+    );
+    assert_eq!(job.spec.volume.map(|volume| (volume.path, volume.every_seconds)), Some(("/data".into(), 60)));
+}

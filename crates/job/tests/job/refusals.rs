@@ -209,3 +209,16 @@ fn a_grace_has_a_unit_and_a_limit() {
     let spec = ionet_job::Spec { grace_seconds: Some(601), ..Project::new().with("").spec };
     assert!(spec.check().unwrap_err().0.contains("10 minutes"));
 }
+
+#[test]
+fn what_other_tools_would_take_is_named_for_what_it_is() {
+    assert_refused(&[
+        ("services:\n  web: {image: nginx}", 3, "this is a Compose file"),
+        ("command: [echo a, echo b]", 3, "write one string"),
+        ("command: echo\nargs: [a]", 3, "takes no `args`"),
+        ("autostop: 5m", 3, "did you mean `idle`?"),
+        ("restart: sometimes", 3, "on-failure:COUNT"),
+        ("workdir: /work\ninputs: ['gs://bucket/data']", 4, "`gs://` cannot be fetched"),
+        ("workdir: /work\ninputs: ['https://me:hunter2@example.org/a']", 4, "take the login out"),
+    ]);
+}

@@ -165,3 +165,17 @@ async fn an_engine_that_is_gone_is_an_error_and_leaves_nothing() {
     assert!(complaint(sandbox.state().await).contains("cannot reach the container engine"));
     assert!(!home.exists() && !std::fs::exists(format!("/proc/{}/ns/net", pid.trim())).unwrap());
 }
+
+#[tokio::test]
+async fn a_sandbox_that_is_given_up_while_it_is_being_made_leaves_nothing() {
+    needs_engine!();
+    let (engine, workload) = (engine("given-up").await, workload(IDLE));
+    for milliseconds in [10, 20, 40, 80, 160] {
+        let sandbox = engine.sandbox(&milliseconds.to_string());
+        tokio::time::timeout(Duration::from_millis(milliseconds), sandbox.create(&workload)).await.ok();
+        sandbox.remove().await.unwrap();
+    }
+    // By the end of a later one, the engine has finished any that it had begun.
+    started(&engine, "last", &workload).await.remove().await.unwrap();
+    assert_eq!(engine.sandboxes().await.unwrap(), [""; 0]);
+}
