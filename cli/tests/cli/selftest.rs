@@ -30,7 +30,7 @@ fn a_gpu_class_without_a_gpu_is_a_fault_with_a_fix_and_needs_no_network_or_key()
     let shown =
         user.command("worker selftest --class h100").env("CUDA_VISIBLE_DEVICES", "").output().unwrap();
     assert!(String::from_utf8_lossy(&shown.stdout).contains(text(&fault["fix"])));
-    assert!(user.fails("worker selftest --class h1000", "UnknownClass").contains("rtx4070super"));
+    assert!(user.fails("worker selftest --class h1000", "UnknownClass").contains("`h100`"));
     user.fails("worker selftest --from-reports none.json", "UnreadableFile");
     assert_eq!(user.command("worker").output().unwrap().status.code(), Some(2));
 }
