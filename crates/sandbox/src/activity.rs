@@ -22,7 +22,7 @@ pub struct Activity {
 
 impl Sandbox {
     pub async fn activity(&self) -> Result<Activity> {
-        let init = self.init().await?;
+        let (_, init) = self.running_job().await?;
         tokio::task::spawn_blocking(move || read(init)).await?.context("cannot see what the job does")
     }
 }

@@ -63,8 +63,8 @@ impl Sandbox {
         self.provide_folder(folder).await?;
         let tar = match self.owner_of_uploads().await? {
             Some(owner) => {
-                let job =
-                    self.api().inspect(&self.job).await?.filter(|_| state == State::Created && folder == "/");
+                let are_inputs = state == State::Created && folder == "/";
+                let job = if are_inputs { self.api().inspect(&self.job).await? } else { None };
                 let workdir = job.as_ref().and_then(|job| job.workdir()).map(|path| path.trim_matches('/'));
                 let workdir = workdir.filter(|path| !path.is_empty()).map(Into::into);
                 archive::owned_by(owner, workdir, tar).map_err(io::Error::other).boxed()

@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{Gid, Mode, Uid};
 use rustix::thread::{CapabilitySet, CapabilitySets, LinkNameSpaceType, UnshareFlags};
 
+use crate::api::Container;
 use crate::processes::Process;
 use crate::sandbox::Sandbox;
 
@@ -29,13 +30,7 @@ impl Sandbox {
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.engine.require_root("reaching a job's files")?;
-        let job = self
-            .api()
-            .inspect(&self.job)
-            .await?
-            .filter(|job| job.state.running)
-            .context("the job is not running")?;
-        let init = Process(job.state.pid.try_into()?);
+        let (job, init) = self.running_job().await?;
         let ids = |field| {
             init.field(field)
                 .unwrap_or_default()
@@ -62,9 +57,12 @@ impl Sandbox {
         receiver.await?
     }
 
-    pub(crate) async fn init(&self) -> Result<Process> {
+    /// With its first process.
+    pub(crate) async fn running_job(&self) -> Result<(Container, Process)> {
         let job = self.api().inspect(&self.job).await?.filter(|job| job.state.running);
-        Ok(Process(job.context("the job is not running")?.state.pid.try_into()?))
+        let job = job.context("the job is not running")?;
+        let init = Process(job.state.pid.try_into()?);
+        Ok((job, init))
     }
 }
 
