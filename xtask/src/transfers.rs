@@ -19,7 +19,7 @@ const TURNS: usize = 3;
 const EXECS: usize = 21;
 const SMALL_FILES: usize = 100_000;
 const LARGE_FILES: usize = 100;
-const MEMORY_POLL: Duration = Duration::from_millis(50);
+const MEMORY_POLL: Duration = Duration::from_millis(250);
 
 struct Bench<'a> {
     network: &'a Network,
@@ -30,11 +30,12 @@ struct Bench<'a> {
 pub fn run(network: &Network) -> Result<Map<String, Value>> {
     network.start_job(BUSYBOX, "name: box\ncommand: [sleep, '3600']\nvolume: {path: /data, every: 1h}")?;
     let mut bench = Bench { network, peer: OpenSsh::start(network.home.path())?, figures: Map::new() };
+    bench.exec()?;
     let is_done = AtomicBool::new(false);
     let peak = thread::scope(|scope| {
         let home = network.home.path();
         let peak = scope.spawn(|| peak_rss_mib(home, &is_done));
-        let outcome = bench.exec().and_then(|()| bench.resave()).and_then(|()| bench.small_files());
+        let outcome = bench.resave().and_then(|()| bench.small_files());
         is_done.store(true, Ordering::Relaxed);
         outcome.map(|()| peak.join().expect("reading /proc does not panic"))
     })?;

@@ -1,25 +1,27 @@
 //! Files to and from a node, as tar archives.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use axum::body::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use sha2::{Digest, Sha256};
 use tar::{Builder, EntryType, Header};
 use tempfile::TempDir;
-use tokio::io::AsyncRead;
+use tokio::io::{AsyncRead, DuplexStream};
 use tokio::task::spawn_blocking;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use crate::inputs::{Entry, Kind, Selection};
 
 const CHUNK_BYTES: u32 = 256 << 10;
+/// An entry's own header, and the two blocks that give its exact time.
+const HEADER_BYTES: u64 = 3 * 512;
 
 /// An archive in a nameless file, so that an unreadable input is found before anything is paid or sent.
 pub struct Archive {
@@ -32,12 +34,8 @@ impl Archive {
     pub async fn new(selection: Selection, scratch: PathBuf) -> Result<Self> {
         spawn_blocking(move || {
             fs::create_dir_all(&scratch)?;
-            let mut builder = Builder::new(BufWriter::new(tempfile::tempfile_in(&scratch)?));
-            for (to, entry) in &selection.entries {
-                append(&mut builder, to, entry)
-                    .with_context(|| format!("cannot read {}", entry.from.display()))?;
-            }
-            let file = builder.into_inner()?.into_inner()?;
+            let file = tempfile::tempfile_in(&scratch)?;
+            pack(&selection, &file)?;
             Ok(Self { bytes: file.metadata()?.len(), file: file.into() })
         })
         .await?
@@ -76,8 +74,40 @@ impl Archive {
     }
 }
 
+/// Gives `send` the archive while it is being made, with about how long it will be.
+pub async fn stream<F: Future<Output = crate::Result<()>>>(
+    selection: Selection,
+    send: impl FnOnce(DuplexStream, u64) -> F,
+) -> crate::Result<()> {
+    let (writer, reader) = tokio::io::duplex(CHUNK_BYTES as usize);
+    let size = |entry: &Entry| if let Kind::File { bytes } = entry.kind { bytes } else { 0 };
+    let bytes =
+        selection.entries.values().map(|entry| HEADER_BYTES + size(entry).next_multiple_of(512)).sum();
+    let writer = SyncIoBridge::new(writer);
+    let packing = spawn_blocking(move || pack(&selection, writer));
+    let sent = send(reader, bytes).await;
+    match packing.await.map_err(anyhow::Error::from)? {
+        // The pipe broke because the sending had failed.
+        Err(error) if is_broken_pipe(&error) && sent.is_err() => sent,
+        packed => packed.map_err(Into::into).and(sent),
+    }
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+fn pack(selection: &Selection, to: impl Write) -> Result<()> {
+    let mut builder = Builder::new(BufWriter::with_capacity(CHUNK_BYTES as usize, to));
+    for (to, entry) in &selection.entries {
+        append(&mut builder, to, entry)
+            .with_context(|| format!("cannot read {}", entry.source(to).display()))?;
+    }
+    Ok(builder.into_inner()?.flush()?)
+}
+
 /// The renter's user and group mean nothing in the container, so the entry is root's.
-fn append(builder: &mut Builder<BufWriter<File>>, to: &Path, entry: &Entry) -> io::Result<()> {
+fn append(builder: &mut Builder<impl Write>, to: &Path, entry: &Entry) -> Result<()> {
     let name =
         to.strip_prefix("/").ok().filter(|name| !name.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let (mut header, (seconds, nanoseconds)) = (Header::new_gnu(), entry.modified);
@@ -91,18 +121,22 @@ fn append(builder: &mut Builder<BufWriter<File>>, to: &Path, entry: &Entry) -> i
     match &entry.kind {
         Kind::Folder => {
             header.set_entry_type(EntryType::Directory);
-            builder.append_data(&mut header, name, io::empty())
+            Ok(builder.append_data(&mut header, name, io::empty())?)
         }
         Kind::Link { target } => {
             header.set_entry_type(EntryType::Symlink);
-            builder.append_link(&mut header, name, target)
+            Ok(builder.append_link(&mut header, name, target)?)
         }
         Kind::File { .. } => {
             header.set_entry_type(EntryType::Regular);
-            // The size is written last, so a file that grows meanwhile does not break the archive.
-            let mut content = builder.append_writer(&mut header, name)?;
-            io::copy(&mut File::open(&entry.from)?, &mut content)?;
-            content.finish()
+            let file = File::open(entry.source(to))?;
+            let bytes = file.metadata()?.len();
+            header.set_size(bytes);
+            // A file that grows meanwhile goes as it was when it was opened.
+            let mut content = file.take(bytes);
+            builder.append_data(&mut header, name, &mut content)?;
+            ensure!(content.limit() == 0, "it shrank while it was being read");
+            Ok(())
         }
     }
 }

@@ -6,7 +6,7 @@ use ionet_job::Input;
 use ionet_job::spec::check_path;
 use ionet_tunnel::Denial;
 
-use crate::archive::{self, Archive};
+use crate::archive;
 use crate::inputs::{InputSummary, Private, Rules, Selection};
 use crate::{Error, Result, RunningJob, Transfer};
 
@@ -32,10 +32,10 @@ impl RunningJob {
         let rules = Rules { private, honours_ignore_files: false, outputs: Vec::new() };
         let selection = Selection::new(&[Input { from, to: to.clone() }], rules)?;
         let sent = selection.summary(&std::env::current_dir()?);
-        let archive = Archive::new(selection, renter.store.scratch_folder()).await?;
-        self.node
-            .upload("/", renter.listener.counted(archive.reader(), Transfer::Copy, Some(archive.bytes)))
-            .await?;
+        let send = |tar, bytes| async move {
+            Ok(self.node.upload("/", renter.listener.counted(tar, Transfer::Copy, Some(bytes))).await?)
+        };
+        archive::stream(selection, send).await?;
         Ok((to, sent))
     }
 

@@ -34,7 +34,8 @@ pub enum NodeChoice {
 impl Rental {
     /// Finds one node of the job, and the cluster around it if it has one. The job may have ended.
     pub async fn job(&self, choice: NodeChoice) -> Result<RunningJob> {
-        let nodes = ClusterNodes::find(self).await?;
+        let (devices, _) = tokio::try_join!(self.devices(), self.renter.tunnel())?;
+        let nodes = ClusterNodes::among(self, &devices).await?;
         let slot = if let NodeChoice::Slot(slot) = choice { Some(slot) } else { None };
         let device = match (choice, &nodes) {
             (NodeChoice::Device(device), _) => device,
@@ -42,13 +43,16 @@ impl Rental {
                 nodes.holder(slot)?.device.parse().context("a node's roster names no device")?
             }
             (_, None) => {
-                let leases = self.renter.client.leases_in(&self.cluster).await?;
+                let mut leases = Vec::new();
+                if devices.len() > 1 {
+                    leases = self.renter.client.leases_in(&self.cluster).await?;
+                }
                 if slot > Some(0) || leases.iter().filter(|lease| !lease.status.released).count() > 1 {
                     return Err(Error::InvalidInput(
                         "no node says which is which; pick one by its device".into(),
                     ));
                 }
-                self.devices().await?[0]
+                devices[0]
             }
         };
         Ok(RunningJob { rental: self.clone(), device, node: self.node_on(&device).await?, nodes })
@@ -67,7 +71,10 @@ pub struct ClusterNodes {
 impl ClusterNodes {
     /// None if the job is no cluster's, or no node answers.
     async fn find(rental: &Rental) -> Result<Option<Self>> {
-        let devices = rental.devices().await?;
+        Self::among(rental, &rental.devices().await?).await
+    }
+
+    async fn among(rental: &Rental, devices: &[Pubkey]) -> Result<Option<Self>> {
         let asked = &devices[..devices.len().min(MAX_NODES.into())];
         let mut answers = FuturesUnordered::new();
         for device in rental.renter.client.find_many::<Device>(asked).await?.into_iter().flatten() {

@@ -23,7 +23,7 @@ const RESERVE_BYTES: u64 = 512 << 20;
 const OVERSHOOT_BYTES: u64 = 256 << 20;
 const XFS_MAGIC: i128 = 0x5846_5342;
 /// What a file counts for at least, so that empty ones cannot use up the inodes.
-const MIN_FILE_BYTES: u64 = 4096;
+pub(crate) const MIN_FILE_BYTES: u64 = 4096;
 /// The rest between two measurements, in lengths of the first: a job may have millions of files.
 const REST_FACTOR: u32 = 10;
 
@@ -68,6 +68,8 @@ pub(crate) struct Gauge {
     /// Podman's, which has no limit of its own. What the worker has not read yet counts, beyond [`LOG_BYTES`].
     pub log: Option<PathBuf>,
     rests_until: Instant,
+    /// What was left of the limit at the last measurement.
+    pub room: u64,
     /// With less than this free on the disk, the job may be far over its limit.
     alarm_bytes: u64,
 }
@@ -114,7 +116,8 @@ impl Sandbox {
         let unread_log =
             gauge.log.as_ref().and_then(|log| log.metadata().ok()).map_or(0, |log| log.blocks() * 512);
         used = used.saturating_add(unread_log.saturating_sub(LOG_BYTES));
-        gauge.alarm_bytes = alarm_bytes(&before, gauge.limit.saturating_sub(used));
+        gauge.room = gauge.limit.saturating_sub(used);
+        gauge.alarm_bytes = alarm_bytes(&before, gauge.room);
         gauge.rests_until = Instant::now() + began.elapsed() * REST_FACTOR;
         let excess =
             (used > gauge.limit).then(|| format!("it wrote more than its {} of disk", ByteSize(gauge.limit)));
@@ -158,6 +161,7 @@ impl Sandbox {
             volume: job.label(VOLUME).and_then(|path| job.volume_at(path)),
             log: job.log_path.filter(|log| reads_log && log.parent().is_some_and(Path::is_dir)),
             rests_until: Instant::now(),
+            room: 0,
             alarm_bytes: alarm_bytes(&space(&self.engine.0.store)?, limit),
         };
         *lock(&memo.gauge) = Some(gauge.clone());

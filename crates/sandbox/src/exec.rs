@@ -119,14 +119,14 @@ impl ExecControl {
 
     /// Waits for the program to end. Call it when the output has.
     pub async fn exit_code(&self) -> Result<i32> {
-        let mut pause = Duration::from_millis(10);
+        let mut pause = Duration::from_millis(4);
         loop {
             let program = self.inspect().await?;
             if program.running != Some(true) {
                 return Ok(program.exit_code.context("the program did not start")?.try_into()?);
             }
             tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_secs(1));
+            pause = (pause * 5 / 4).min(Duration::from_secs(1));
         }
     }
 }

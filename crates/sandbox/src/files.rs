@@ -58,18 +58,14 @@ impl Sandbox {
         let interrupted = memo.interrupt.notified();
         let state = self.state().await?;
         ensure!(matches!(state, State::Created | State::Running), "the job is not running");
+        let gauge = self.gauge().await?;
         // An engine that has to be asked for the size would answer only after the copy.
-        let can_measure = self.gauge().await?.top_layer.is_some();
-        self.provide_folder(folder).await?;
-        let tar = match self.owner_of_uploads().await? {
-            Some(owner) => {
-                let are_inputs = state == State::Created && folder == "/";
-                let job = if are_inputs { self.api().inspect(&self.job).await? } else { None };
-                let workdir = job.as_ref().and_then(|job| job.workdir()).map(|path| path.trim_matches('/'));
-                let workdir = workdir.filter(|path| !path.is_empty()).map(Into::into);
-                archive::owned_by(owner, workdir, tar).map_err(io::Error::other).boxed()
+        let can_measure = gauge.top_layer.is_some();
+        let unpack = async {
+            if state == State::Running && self.engine.require_root("unpacking").is_ok() {
+                return self.unpack_inside(folder, tar.err_into().boxed()).await;
             }
-            None => tar.boxed(),
+            self.unpack_by_engine(folder, tar, state == State::Created).await.map(|()| u64::MAX)
         };
         let overflows = async {
             loop {
@@ -79,12 +75,27 @@ impl Sandbox {
                 }
             }
         };
-        tokio::select! {
-            unpacked = self.unpack(folder, tar) => unpacked?,
+        let most_bytes = tokio::select! {
+            unpacked = unpack => unpacked?,
             overflowed = overflows => return overflowed,
             () = interrupted => bail!(INTERRUPTED),
-        }
-        self.require_room(true).await
+        };
+        self.require_room(most_bytes > gauge.room).await
+    }
+
+    async fn unpack_by_engine(
+        &self,
+        folder: &str,
+        tar: impl Stream<Item = io::Result<Bytes>> + Send + 'static,
+        is_before_start: bool,
+    ) -> Result<()> {
+        self.provide_folder(folder).await?;
+        let Some(owner) = self.owner_of_uploads().await? else { return self.unpack(folder, tar).await };
+        let are_inputs = is_before_start && folder == "/";
+        let job = if are_inputs { self.api().inspect(&self.job).await? } else { None };
+        let workdir = job.as_ref().and_then(|job| job.workdir()).map(|path| path.trim_matches('/'));
+        let workdir = workdir.filter(|path| !path.is_empty()).map(Into::into);
+        self.unpack(folder, archive::owned_by(owner, workdir, tar).map_err(io::Error::other)).await
     }
 
     /// The engine's own archive of a path. If that is missing, the error is a [`NoSuchPath`].

@@ -1,6 +1,6 @@
 //! Working on a running job's files from a thread of this process, so that its image needs no program for that.
 //!
-//! The thread sees only the job's files, as the job's user and with no capability. It is outside the job's control
+//! The thread sees only the job's files, as the job's user. It is outside the job's control
 //! group, which is what keeps a job from the devices that its image may name. So to the thread, no device opens.
 
 use std::fs::{self, File};
@@ -21,12 +21,21 @@ struct Entrance {
     user: Uid,
     groups: Vec<Gid>,
     workdir: String,
+    capabilities: CapabilitySet,
 }
 
 impl Sandbox {
-    /// Runs `work` in the job's `workdir`. It takes root, and Linux 5.12.
+    /// Runs `work` in the job's `workdir`, with no capability. It takes root, and Linux 5.12.
     pub async fn among_files<T: Send + 'static>(
         &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.among_files_with(CapabilitySet::empty(), work).await
+    }
+
+    pub(crate) async fn among_files_with<T: Send + 'static>(
+        &self,
+        capabilities: CapabilitySet,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.engine.require_root("reaching a job's files")?;
@@ -45,6 +54,7 @@ impl Sandbox {
             user: Uid::from_raw(*user),
             groups: [*group].into_iter().chain(ids("Groups")).map(Gid::from_raw).collect(),
             workdir: job.workdir().filter(|path| !path.is_empty()).unwrap_or("/").into(),
+            capabilities,
         };
         // Read last, in case the number has been given to another process.
         ensure!(fs::read_to_string(init.path("cgroup"))?.contains(&job.id), "the job is not running");
@@ -100,11 +110,12 @@ impl Entrance {
 
         rustix::thread::set_thread_groups(&self.groups)?;
         rustix::thread::set_thread_res_gid(self.groups[0], self.groups[0], self.groups[0])?;
+        rustix::thread::set_keep_capabilities(true)?;
         rustix::thread::set_thread_res_uid(self.user, self.user, self.user)?;
-        let none = CapabilitySet::empty();
+        let (kept, none) = (self.capabilities, CapabilitySet::empty());
         rustix::thread::set_capabilities(
             None,
-            CapabilitySets { effective: none, permitted: none, inheritable: none },
+            CapabilitySets { effective: kept, permitted: kept, inheritable: none },
         )?;
         rustix::process::umask(Mode::WGRP | Mode::WOTH);
         // The job may have removed it.

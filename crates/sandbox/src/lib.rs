@@ -34,6 +34,7 @@ mod relay;
 mod sandbox;
 mod tools;
 mod trial;
+mod unpack;
 mod volume;
 mod web;
 

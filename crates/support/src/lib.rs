@@ -17,6 +17,8 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8};
 
 const MAX_BYTES: u64 = 1 << 20;
+/// Most files then take one read.
+const USUAL_BYTES: usize = 8 << 10;
 
 /// A small file's text, in UTF-8 or in the UTF-16 that Windows shells write.
 pub fn read(path: &Path) -> io::Result<String> {
@@ -27,7 +29,7 @@ pub fn read(path: &Path) -> io::Result<String> {
 }
 
 fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(USUAL_BYTES);
     let is_small = File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 <= MAX_BYTES;
     if is_small { Ok(bytes) } else { Err(io::Error::other("it is over 1 MiB")) }
 }

@@ -26,6 +26,8 @@ pub async fn serve(job: Arc<Job>, sandbox: Sandbox, stream: Upgraded) -> Result<
                 // A command that has closed its input may still have things to say.
                 match request {
                     ToNode::Input(bytes) => drop(input.write_all(&bytes).await.and(input.flush().await)),
+                    // An engine would close the terminal, and drop what the command has yet to write.
+                    ToNode::EndOfInput if terminal.is_some() => {}
                     ToNode::EndOfInput => drop(input.shutdown().await),
                     ToNode::Resize(to) => drop(control.resize(to.rows, to.columns).await),
                     ToNode::Start { .. } => break,

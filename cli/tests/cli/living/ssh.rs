@@ -29,7 +29,8 @@ impl Week {
         assert_eq!(run("echo shout | ssh box 'id -un; pwd; tr a-z A-Z'"), "jovyan\n/home/jovyan\nSHOUT\n");
         let failed = self.shell("ssh box.ionet 'echo no >&2; exit 7'").output().unwrap();
         assert_eq!((failed.status.code(), &failed.stderr[..]), (Some(7), &b"no\n"[..]));
-        assert!(run("ssh -tt box tty").starts_with("/dev/pts/"));
+        let terminal = run("ssh -tt box 'sleep 0.5; tty'");
+        assert!(terminal.starts_with("/dev/pts/"), "{terminal:?}");
         // VS Code sends its script to a shell with no terminal.
         assert_eq!(run("echo 'echo $((6 * 7))' | ssh -T box"), "42\n");
 

@@ -57,39 +57,51 @@ impl Reason {
 pub enum Kind {
     File { bytes: u64 },
     Folder,
-    Link { target: PathBuf },
+    Link { target: Box<Path> },
 }
 
 /// Seconds and nanoseconds since 1970.
 pub type Modified = (u64, u32);
 
+/// An input with its links resolved, and its place in the container.
+struct Root {
+    from: PathBuf,
+    to: PathBuf,
+}
+
+/// It holds no path of its own, since there may be millions.
 #[derive(Clone)]
 pub struct Entry {
-    pub from: PathBuf,
+    root: Arc<Root>,
     pub kind: Kind,
     pub mode: u32,
     pub modified: Modified,
 }
 
 impl Entry {
-    fn read(from: &Path) -> Result<Option<Self>> {
+    fn read(root: &Arc<Root>, from: &Path) -> Result<Option<Self>> {
         let about = fs::symlink_metadata(from)?;
         let kind = match about.file_type() {
             kind if kind.is_file() => Kind::File { bytes: about.len() },
             kind if kind.is_dir() => Kind::Folder,
-            kind if kind.is_symlink() => Kind::Link { target: fs::read_link(from)? },
+            kind if kind.is_symlink() => Kind::Link { target: fs::read_link(from)?.into() },
             _ => return Ok(None),
         };
         let age = about.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
         let modified = (age.as_secs(), age.subsec_nanos());
-        Ok(Some(Self { from: from.into(), kind, mode: about.permissions().mode() & 0o777, modified }))
+        Ok(Some(Self { root: root.clone(), kind, mode: about.permissions().mode() & 0o777, modified }))
+    }
+
+    /// Where it is on this machine, given its place in the container.
+    pub fn source(&self, to: &Path) -> PathBuf {
+        moved(to, &self.root.to, &self.root.from)
     }
 }
 
 #[derive(Clone, Default)]
 pub struct Selection {
     /// By their absolute paths in the container, so a folder comes before what it holds.
-    pub entries: BTreeMap<PathBuf, Entry>,
+    pub entries: BTreeMap<Box<Path>, Entry>,
     left_out: BTreeMap<PathBuf, Reason>,
 }
 
@@ -104,23 +116,27 @@ impl Selection {
             let unreadable = || format!("cannot read {}", input.from.display());
             let root = input.from.canonicalize().with_context(unreadable)?;
             require_meant(&input.from, &root, &rules.private)?;
-            let mut part = Self::walk(&root, input.to.as_ref(), &rules, true).with_context(unreadable)?;
+            let root = Arc::new(Root { from: root, to: input.to.clone().into() });
+            let mut part = Self::walk(&root, &rules, true).with_context(unreadable)?;
             // A rule like `data/*` further up would undo the naming of `data`.
             if !part.has_visible_files() {
-                part = Self::walk(&root, input.to.as_ref(), &rules, false).with_context(unreadable)?;
+                part = Self::walk(&root, &rules, false).with_context(unreadable)?;
             }
             selection.entries.extend(part.entries);
             selection.left_out.extend(part.left_out);
         }
         selection.resolve_links(&rules.private);
-        let sent = selection.entries.values().map(|entry| &entry.from);
-        for path in sent.chain(inputs.iter().map(|input| &input.from)) {
-            selection.left_out.remove(path);
+        if !selection.left_out.is_empty() {
+            let sent = selection.entries.iter().map(|(to, entry)| entry.source(to));
+            for path in sent.chain(inputs.into_iter().map(|input| input.from)) {
+                selection.left_out.remove(&path);
+            }
         }
         Ok(selection)
     }
 
-    fn walk(root: &Path, to: &Path, rules: &Arc<Rules>, looks_above: bool) -> Result<Self> {
+    fn walk(input: &Arc<Root>, rules: &Arc<Rules>, looks_above: bool) -> Result<Self> {
+        let root = &input.from;
         let mut walk = WalkBuilder::new(root);
         walk.standard_filters(rules.honours_ignore_files).hidden(false);
         if rules.honours_ignore_files {
@@ -130,7 +146,10 @@ impl Selection {
             walk.current_dir(root);
         }
         let filter = rules.clone();
-        walk.filter_entry(move |found| filter.objection(found.path()).is_none());
+        walk.filter_entry(move |found| {
+            let is_file = found.file_type().is_some_and(|kind| kind.is_file());
+            filter.objection(found.path(), is_file).is_none()
+        });
 
         let (mut part, mut passed_over) = (Self::default(), HashSet::new());
         for found in walk.build() {
@@ -140,20 +159,22 @@ impl Selection {
                 Err(fault) if !fault.is_io() => continue,
                 Err(fault) => return Err(fault.into()),
             };
-            let Some(entry) = Entry::read(&path)? else { continue };
+            let Some(entry) = Entry::read(input, &path)? else { continue };
             if entry.kind == Kind::Folder {
                 for child in fs::read_dir(&path).with_context(|| path.display().to_string())? {
-                    passed_over.insert(child?.path());
+                    passed_over.insert(child?.path().into_os_string());
                 }
             }
-            passed_over.remove(&path);
-            part.entries
-                .insert(to.components().chain(path.strip_prefix(root)?.components()).collect(), entry);
+            passed_over.remove(path.as_os_str());
+            part.entries.insert(moved(&path, root, &input.to).as_path().into(), entry);
         }
-        for path in passed_over {
-            let is_special = matches!(Entry::read(&path), Ok(None));
-            let reason =
-                rules.objection(&path).unwrap_or(if is_special { Reason::Special } else { Reason::Ignored });
+        for path in passed_over.into_iter().map(PathBuf::from) {
+            let is_special = matches!(Entry::read(input, &path), Ok(None));
+            let reason = rules.objection(&path, false).unwrap_or(if is_special {
+                Reason::Special
+            } else {
+                Reason::Ignored
+            });
             part.left_out.insert(path, reason);
         }
         Ok(part)
@@ -162,30 +183,34 @@ impl Selection {
     fn has_visible_files(&self) -> bool {
         let is_hidden =
             |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        self.entries.values().any(|entry| entry.kind != Kind::Folder && !is_hidden(&entry.from))
+        self.entries.iter().any(|(to, entry)| entry.kind != Kind::Folder && !is_hidden(&entry.source(to)))
     }
 
     /// A link goes only if what it leads to goes, so none brings along a file that nobody named.
     fn resolve_links(&mut self, private: &Private) {
-        if !self.entries.values().any(|entry| matches!(entry.kind, Kind::Link { .. })) {
+        let links = self.entries.iter().filter(|(_, entry)| matches!(entry.kind, Kind::Link { .. }));
+        let targets = Vec::from_iter(links.map(|(to, entry)| entry.source(to).canonicalize().ok()));
+        if targets.is_empty() {
             return;
         }
-        let places: HashMap<PathBuf, PathBuf> =
-            self.entries.iter().map(|(to, entry)| (entry.from.clone(), to.clone())).collect();
+        let targets = HashSet::<PathBuf>::from_iter(targets.into_iter().flatten());
+        let places = self.entries.iter().map(|(to, entry)| (entry.source(to), to.clone()));
+        let places: HashMap<_, _> = places.filter(|(from, _)| targets.contains(from)).collect();
         let folders: HashSet<PathBuf> =
             self.entries.keys().flat_map(|to| to.ancestors().skip(1)).map(Path::to_owned).collect();
         self.entries.retain(|to, entry| {
+            let from = entry.source(to);
             let Kind::Link { target } = &mut entry.kind else { return true };
             // Another input names something beyond it, and needs a folder in its place.
-            if folders.contains(to) {
+            if folders.contains(&**to) {
                 return false;
             }
-            let reason = match entry.from.canonicalize() {
+            let reason = match from.canonicalize() {
                 Ok(real) if places.contains_key(&real) => {
-                    *target = relative(&places[&real], to);
+                    *target = relative(&places[&real], to).into();
                     return true;
                 }
-                Ok(real) if private.is_behind(&entry.from, &real) => Reason::Secret,
+                Ok(real) if private.is_behind(&from, &real) => Reason::Secret,
                 Ok(real) => real
                     .ancestors()
                     .find_map(|path| self.left_out.get(path))
@@ -201,7 +226,7 @@ impl Selection {
                 }
                 Err(_) => Reason::LeadsOut,
             };
-            self.left_out.insert(entry.from.clone(), reason);
+            self.left_out.insert(from, reason);
             false
         });
     }
@@ -271,14 +296,16 @@ impl InputSummary {
 }
 
 impl Rules {
-    fn objection(&self, path: &Path) -> Option<Reason> {
+    /// `is_file` spares it the questions that only a folder can answer.
+    fn objection(&self, path: &Path, is_file: bool) -> Option<Reason> {
         if self.private.is_secret(path) {
             Some(Reason::Secret)
         } else if self.outputs.iter().any(|folder| folder == path) || self.private.is_of_a_rental(path) {
             Some(Reason::Outputs)
         } else {
             // It holds this machine's paths, and works on no other.
-            (path.ends_with(".venv") || path.join("pyvenv.cfg").exists()).then_some(Reason::Environment)
+            let is_environment = path.ends_with(".venv") || (!is_file && path.join("pyvenv.cfg").exists());
+            is_environment.then_some(Reason::Environment)
         }
     }
 }
@@ -292,6 +319,12 @@ fn require_meant(named: &Path, real: &Path, private: &Private) -> Result<()> {
         return Err(Error::LinkLeadsOut(message).into());
     }
     Ok(())
+}
+
+/// The same place under another folder.
+fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
+    let within = path.strip_prefix(from).expect("an entry lies under its input");
+    if within.as_os_str().is_empty() { to.into() } else { to.join(within) }
 }
 
 /// What a link at `link` must say to lead to `target`.

@@ -35,6 +35,26 @@ fn every_byte(length: usize) -> Vec<u8> {
 }
 
 #[tokio::test]
+async fn files_go_into_a_running_job_as_its_users_and_within_its_disk() {
+    needs_engine!();
+    let sandbox = engine("running-files").await.sandbox("a");
+    let script = "until [ -e /bin/new/done ]; do sleep 0.1; done; [ -O /bin/new/file ] && [ $(cat /bin/new/file) = second ]";
+    let workload = Workload { disk_bytes: 8 * MIB, user: Some("1000".into()), ..workload(script) };
+    sandbox.create(&workload).await.unwrap();
+    sandbox.start().await.unwrap();
+    for content in ["first", "second"] {
+        sandbox.upload("/bin/new", stream::iter(archive("file", content.as_bytes()))).await.unwrap();
+    }
+    let mut broken = archive("broken", &every_byte(1_000_000));
+    broken[3] = Err(io::Error::other("the line dropped"));
+    assert!(complaint(sandbox.upload("/", stream::iter(broken)).await).contains("the line dropped"));
+    let large = stream::iter(archive("large", &vec![1; 9 << 20]));
+    assert!(complaint(sandbox.upload("/", large).await).contains("more than its 8.0 MiB"));
+    sandbox.upload("/bin/new", stream::iter(archive("done", b""))).await.ok();
+    assert_eq!(ending(&sandbox).await, (0, None));
+}
+
+#[tokio::test]
 async fn files_go_in_before_the_start_and_come_out_after_the_end() {
     needs_engine!();
     let sandbox = engine("files").await.sandbox("a");
