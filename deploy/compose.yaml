@@ -35,6 +35,16 @@ services:
     ports: ["127.0.0.1:7300:7300"]
     volumes: ["gateway:/state"]
 
+  # IO Cloud, with `--profile cloud`. See docs/reference/cloud-operating.md.
+  cloud:
+    <<: *ionet
+    profiles: [cloud]
+    command: [cloud, --listen, "0.0.0.0:7400", --trusted-proxies, "1", --keypair, /run/secrets/cloud]
+    environment: [IONET_CLOUD_PUBLIC_URL, STRIPE_SECRET_KEY, STRIPE_WEBHOOK_SECRET]
+    ports: ["127.0.0.1:7400:7400"]
+    secrets: [cloud]
+    volumes: ["cloud:/state"]
+
   postgres:
     image: postgres:15
     restart: unless-stopped
@@ -48,9 +58,10 @@ configs:
   network: { file: network.json }
 
 secrets:
+  cloud: { file: funding.json }
   oracle: { file: oracle.json }
 
 networks:
   database: { internal: true }
 
-volumes: { gateway: {}, indexer: {}, oracle: {}, postgres: {} }
+volumes: { cloud: {}, gateway: {}, indexer: {}, oracle: {}, postgres: {} }

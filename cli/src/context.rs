@@ -38,6 +38,9 @@ pub struct Globals {
     /// The indexer [default: the one that the network names]
     #[arg(long, global = true, value_name = "URL", env = "IONET_API_URL")]
     pub api_url: Option<String>,
+    /// Rent with the wallet, although there is a login or an API key for IO Cloud
+    #[arg(long, global = true, env = "IONET_NO_CLOUD", value_parser = clap::builder::BoolishValueParser::new())]
+    pub no_cloud: bool,
     /// Act for a multisig's vault: send nothing, and print what to import there
     #[arg(long, global = true, value_name = "VAULT", value_parser = values::address)]
     pub multisig: Option<Pubkey>,
@@ -79,6 +82,7 @@ impl Context {
         let is_from_solana = config.is_some() && nodes.rpc.is_empty();
         let url = if is_from_solana { self.configured_urls()?.pop() } else { url.clone() };
         let variables = [
+            ("IONET_NO_CLOUD", self.globals.no_cloud.then(|| "true".into())),
             ("IONET_HOME", path(self.home())?),
             ("IONET_KEYPAIR", path(self.key_path()?)?),
             ("IONET_URL", url),

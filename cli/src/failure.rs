@@ -13,7 +13,7 @@ use crate::secrets;
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
-    name: &'static str,
+    name: String,
     message: String,
     findings: Option<Output>,
     status: i32,
@@ -26,23 +26,19 @@ pub struct Exit(pub i32);
 
 pub const INTERRUPTED: &str = "Interrupted";
 
-pub fn failure(name: &'static str, message: impl Into<String>) -> anyhow::Error {
-    Failure { name, message: message.into(), findings: None, status: 1 }.into()
+pub fn failure(name: &str, message: impl Into<String>) -> anyhow::Error {
+    Failure { name: name.into(), message: message.into(), findings: None, status: 1 }.into()
 }
 
 /// The failure of a check, which still has its findings to show. Their JSON is an object.
-pub fn failed_check(name: &'static str, message: impl Into<String>, findings: Output) -> anyhow::Error {
-    Failure { name, message: message.into(), findings: Some(findings), status: 1 }.into()
+pub fn failed_check(name: &str, message: impl Into<String>, findings: Output) -> anyhow::Error {
+    Failure { name: name.into(), message: message.into(), findings: Some(findings), status: 1 }.into()
 }
 
 /// The same for a job, where the exit status tells a script what went wrong.
-pub fn failed_job(
-    name: &'static str,
-    message: impl Into<String>,
-    status: i32,
-    findings: Output,
-) -> anyhow::Error {
-    Failure { name, message: message.into(), findings: Some(findings), status: failing(status) }.into()
+pub fn failed_job(name: &str, message: impl Into<String>, status: i32, findings: Output) -> anyhow::Error {
+    Failure { name: name.into(), message: message.into(), findings: Some(findings), status: failing(status) }
+        .into()
 }
 
 /// The system keeps only a status's last byte, which must not read as success.
@@ -59,7 +55,7 @@ pub fn name_of(error: &anyhow::Error) -> &str {
     let overflow = || error.downcast_ref::<ionet_client::economics::Overflow>().map(|_| "Overflow");
     error
         .downcast_ref::<Failure>()
-        .map(|failure| failure.name)
+        .map(|failure| &*failure.name)
         .or_else(client)
         .or_else(|| error.downcast_ref().map(ionet_rent::Error::name))
         .or_else(overflow)

@@ -1,5 +1,6 @@
 //! The `ionet` binary: a thin front for every role.
 
+mod cloud;
 mod commands;
 mod context;
 mod failure;
@@ -7,6 +8,7 @@ mod logs;
 mod multisig;
 mod nodes;
 mod output;
+mod prompt;
 mod renting;
 mod secrets;
 

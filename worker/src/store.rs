@@ -93,9 +93,7 @@ pub async fn fetch(store: &Store, name: &str, to: &Path, most_bytes: u64, allowe
 
 /// The renter chooses the server, so it is reached only at addresses that a job could reach.
 pub async fn connect(store: &Store, allowed: &[IpNet], patience: Patience) -> Result<Bucket> {
-    let bucket = ionet_store::locate(store)?;
-    let url = bucket.base_url();
-    let (host, port) = url.host_str().zip(url.port_or_known_default()).context("the endpoint has no host")?;
-    let addresses = ionet_sandbox::public_addresses(host, port, allowed).await;
-    Bucket::connect(store, Some(&addresses.context("the node cannot use the store's endpoint")?), patience)
+    let (bucket, egress) = (ionet_store::locate(store)?, ionet_egress::Egress::public(allowed));
+    egress.check_with_lookup(bucket.base_url()).await.context("the node cannot use the store's endpoint")?;
+    Bucket::connect(store, &egress, patience)
 }

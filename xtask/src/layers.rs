@@ -28,7 +28,7 @@ impl Layer {
         Ok(match folder.iter().next().and_then(|top| top.to_str()) {
             Some("programs") => Self::Program,
             Some("crates") => Self::Library,
-            Some("gateway" | "indexer" | "oracle" | "worker") => Self::Service,
+            Some("cloud" | "gateway" | "indexer" | "oracle" | "worker") => Self::Service,
             Some("cli") => Self::Front,
             Some("dev" | "tests" | "xtask") => Self::Development,
             _ => bail!("{} is in no layer; give it one in xtask/src/layers.rs", folder.display()),

@@ -52,6 +52,9 @@ pub struct Serving {
     /// The API's and the explorer's [default: any free one]
     #[arg(long, value_name = "PORT")]
     api_port: Option<u16>,
+    /// IO Cloud's [default: any free one]
+    #[arg(long, value_name = "PORT")]
+    cloud_port: Option<u16>,
     /// Serve the web app from this folder, such as app/dist, instead of the built-in one
     #[arg(long, value_name = "DIR")]
     app_dir: Option<PathBuf>,
@@ -63,8 +66,17 @@ pub struct Serving {
 }
 
 impl From<Serving> for Options {
-    fn from(Serving { address, rpc_port, api_port, app_dir, programs, engine }: Serving) -> Self {
-        Self { address, rpc_port, api_port, app_dir, programs, engine: engine.engine, simulated_devices: 0 }
+    fn from(Serving { address, rpc_port, api_port, cloud_port, app_dir, programs, engine }: Serving) -> Self {
+        Self {
+            address,
+            rpc_port,
+            api_port,
+            cloud_port,
+            app_dir,
+            programs,
+            engine: engine.engine,
+            simulated_devices: 0,
+        }
     }
 }
 
@@ -126,9 +138,10 @@ async fn serve(context: &Context, Start { serving, workers, fleet, fleet_hours }
         network.populate(workers, fleet_hours, on_hour).await?;
         let file = network.announce()?;
         let text = format!(
-            "RPC:       {}\nExplorer:  {}\nAuthority: {}\nCommands with --home {} use this network. Ctrl-C ends it, and all its state.",
+            "RPC:       {}\nExplorer:  {}\nCloud:     {}\nAuthority: {}\nCommands with --home {} use this network. Ctrl-C ends it, and all its state.",
             file.rpc_url,
             network.api_url(),
+            file.cloud_url.as_deref().unwrap_or_default(),
             network.authority_key_path().display(),
             context.home().display(),
         );

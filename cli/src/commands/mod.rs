@@ -1,5 +1,7 @@
+mod account;
 mod admin;
 mod audit;
+mod cloud;
 pub mod cluster;
 #[cfg(feature = "localnet")]
 mod demo;
@@ -18,11 +20,11 @@ mod pause;
 #[cfg(all(test, feature = "localnet"))]
 mod released;
 mod rewards;
-mod run;
+pub mod run;
 mod selftest;
 pub mod services;
 mod setup;
-mod ssh;
+pub mod ssh;
 mod stake;
 pub mod volume;
 mod wallet;
@@ -78,6 +80,12 @@ pub enum Command {
     Volume(volume::Args),
     /// Add up what your rentals have cost
     Spend(cluster::Spend),
+    /// Keep a key for IO Cloud, through which renting then goes with no wallet
+    Login(account::Login),
+    /// Forget that key
+    Logout,
+    /// Show your credit in IO Cloud, add to it, or keep secrets there
+    Account(account::Account),
     /// List and check the receipts of requests to a job's public port
     #[command(subcommand)]
     Inference(inference::Command),
@@ -103,6 +111,8 @@ pub enum Command {
     Gateway(gateway::Gateway),
     /// Index the chain, and serve the API and the explorer
     Indexer(services::Indexer),
+    /// Run IO Cloud, which rents for accounts that have credit and API keys
+    Cloud(cloud::Args),
     /// Recheck an hour's proofs and rewards, or a slash case's evidence. It needs no key
     Audit(audit::Args),
     /// Deploy and govern a network
@@ -129,6 +139,7 @@ impl Command {
                 | Self::Oracle(_)
                 | Self::Gateway(_)
                 | Self::Indexer(_)
+                | Self::Cloud(cloud::Args { command: None, .. })
                 | Self::Watch(_)
                 | Self::Desk(desk::Command::Buy { keeper: true, .. })
         )
@@ -155,6 +166,10 @@ impl Cli {
             Command::Ssh(args) => Box::pin(args.run(context)).await,
             Command::Volume(args) => Box::pin(args.run(context)).await,
             Command::Spend(args) => Box::pin(args.run(context)).await,
+            Command::Login(args) => Box::pin(args.run(context)).await,
+            Command::Logout => account::logout(context),
+            Command::Account(args) => Box::pin(args.run(context)).await,
+            Command::Cloud(args) => Box::pin(args.run(context)).await,
             Command::Inference(command) => Box::pin(command.run(context)).await,
             Command::Device(command) => Box::pin(command.run(context)).await,
             Command::Stake(command) => Box::pin(command.run(context)).await,

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use ionet_client::api::OfferQuery;
+use ionet_client::api::{Api, OfferQuery};
 use ionet_client::display::io;
 use ionet_client::economics::hours::HOUR;
 use ionet_rent::filter;
@@ -39,7 +39,13 @@ impl Offers {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let sort = Some(format!("{:?}", self.sort).to_lowercase());
         let query = OfferQuery { sort, ..filter::parse(&self.filter.join(" ")).map_err(invalid)? };
-        let offers = context.current_api(&context.client().await?).await?.offers(&query, self.limit).await?;
+        let api = match context.cloud()? {
+            Some(cloud) => {
+                Api::new(&cloud.get::<ionet_cloud::wire::Info>(&["info"], &[]).await?.explorer_url)
+            }
+            None => context.current_api(&context.client().await?).await?,
+        };
+        let offers = api.offers(&query, self.limit).await?;
         let (mut items, mut rows) = (Vec::new(), Vec::new());
         for offer in &offers {
             let (item, record) = (serde_json::to_value(offer)?, offer.reliability);

@@ -1,5 +1,6 @@
 //! From a job file to a running container.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -22,54 +23,52 @@ use crate::values;
 #[derive(Args)]
 pub struct Run {
     /// The job file, as docs/reference/job-file.md describes it
-    file: PathBuf,
+    pub file: PathBuf,
     /// Show the priced plan, and book nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     /// Return once the job is running
     #[arg(long, short)]
-    detach: bool,
+    pub detach: bool,
     /// With --detach: accept that outputs are lost unless they are fetched within 24 hours
     #[arg(long, requires = "detach")]
     no_store: bool,
     /// If no machine can be had, wait for one
     #[arg(long, conflicts_with = "dry_run")]
-    wait: bool,
+    pub wait: bool,
     /// The job's name, in place of the file's. It stands for its address in every command
     #[arg(long, value_parser = ionet_job::parse_name)]
-    name: Option<String>,
+    pub name: Option<String>,
     /// Set a variable in the container, in place of the file's
     #[arg(long, short, value_name = "NAME=VALUE")]
     env: Vec<String>,
     /// If the last job's last save of the volume cannot be had, go on from the save before it
     #[arg(long)]
-    older_volume: bool,
+    pub older_volume: bool,
     /// Book another rental although this job is already running
     #[arg(long)]
-    again: bool,
+    pub again: bool,
     /// Rent this device, instead of the cheapest that matches the job's `machine`. For a cluster, list them all, the head first
     #[arg(long, value_delimiter = ',', value_parser = values::address)]
-    device: Vec<Pubkey>,
+    pub device: Vec<Pubkey>,
     /// A key that may reach, heal and stop the job, and never withdraw: for `ionet watch`
     #[arg(long, value_parser = values::address)]
-    delegate: Option<Pubkey>,
+    pub delegate: Option<Pubkey>,
     /// How far the token's price may move against you before the booking is refused
     #[arg(long, default_value = "1", value_name = "PERCENT", value_parser = values::percent)]
     slippage: u16,
     #[command(flatten)]
-    attachment: Attachment,
+    pub attachment: Attachment,
 }
 
 impl Run {
     pub async fn run(self, context: &Context) -> Result<Output> {
+        if let Some(cloud) = context.cloud()? {
+            return cloud.run(context, self).await;
+        }
         let mut job = Job::read(&self.file).map_err(|error| failure("InvalidJob", error.to_string()))?;
         job.name = self.name.clone().or(job.name);
-        for pair in &self.env {
-            let pair = pair.split_once('=').ok_or_else(|| {
-                invalid("--env takes NAME=VALUE; a variable of your own goes under the job's `secrets`")
-            })?;
-            job.set_variable(pair.0, pair.1).map_err(invalid)?;
-        }
+        job.set_variables(&self.variables()?).map_err(invalid)?;
         let client = &context.client().await?;
         let printer = Printer::new(!context.globals.json);
         let renter = context.renter(client, &printer, Some(self.attachment.patience)).await?;
@@ -143,7 +142,16 @@ impl Run {
         Ok(output)
     }
 
-    fn options(&self, context: &Context) -> Result<Options> {
+    pub fn variables(&self) -> Result<BTreeMap<String, String>> {
+        let pairs =
+            self.env.iter().map(|pair| pair.split_once('=').map(|(name, value)| (name.into(), value.into())));
+        let pairs: Option<_> = pairs.collect();
+        pairs.ok_or_else(|| {
+            invalid("--env takes NAME=VALUE; a variable of your own goes under the job's `secrets`")
+        })
+    }
+
+    pub fn options(&self, context: &Context) -> Result<Options> {
         let folder = std::path::absolute(&self.file)?.parent().unwrap_or(Path::new("/")).canonicalize()?;
         Ok(Options {
             devices: self.device.clone(),

@@ -20,11 +20,13 @@ use crate::output::Output;
 use crate::renting::{Named, Printer, explained};
 use crate::values;
 
+pub const ONE_IS_A_NAME: &str = "one of the two must be a volume's name, which has no slash";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
-    /// Work on the volumes in this job file's `store` [default: those on this machine]
+    /// Work on the volumes in this job file's `store` [default: those on this machine, or in IO Cloud]
     #[arg(long, value_name = "FILE", global = true)]
     job: Option<PathBuf>,
     /// If the last job's last save cannot be had, go on with the save before it
@@ -33,7 +35,7 @@ pub struct Args {
 }
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Show each volume's size and last save
     #[command(alias = "ls")]
     List,
@@ -61,6 +63,13 @@ enum Command {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<Output> {
         let (store, progress) = (self.store()?, Arc::new(context.progress_store()));
+        // A keeper fetches a wallet's volume, whoever has logged in since.
+        if store.is_none()
+            && !matches!(self.command, Command::Keep { .. })
+            && let Some(cloud) = context.cloud()?
+        {
+            return cloud.volume(context, self.command, self.older_volume).await;
+        }
         let volume = |name: &str| {
             anyhow::Ok(Volume::new(
                 &ionet_job::parse_name(name).map_err(invalid)?,
@@ -75,19 +84,15 @@ impl Args {
                 for run in heads.iter().filter(|_| store.is_none()).filter_map(|head| head.run.as_ref()) {
                     spawn_keeper(context, &run.cluster.parse()?).await?;
                 }
-                let rows = heads.iter().map(row).collect();
-                Ok(Output::list(
-                    rows,
-                    &["name", "files", "size", "saved_at", "held_by"],
-                    "There are no volumes.",
+                Ok(list(
+                    heads
+                        .iter()
+                        .map(|head| (&*head.name, head.saved, head.run.as_ref().map(|run| &*run.cluster))),
                 ))
             }
             Command::Cp { from, to } => {
-                let is_folder = |word: &str| word.contains('/') || [".", ".."].contains(&word);
                 let saved = match (is_folder(from), is_folder(to)) {
-                    (true, true) => {
-                        return Err(invalid("one of the two must be a volume's name, which has no slash"));
-                    }
+                    (true, true) => return Err(invalid(ONE_IS_A_NAME)),
                     (true, false) => volume(to)?.import(from.as_ref()).await?,
                     (false, is_to_a_folder) => {
                         let source = volume(from)?;
@@ -111,8 +116,7 @@ impl Args {
             Command::Rm { name } => {
                 let volume = volume(name)?;
                 let head = self.bring_up_to_date(context, &volume, false).await?;
-                let size = head.saved.map_or("no files".into(), |saved| in_words(&saved));
-                context.confirm(&format!("The volume `{name}` has {size}. It will be deleted for good."))?;
+                confirm_removal(context, name, head.saved)?;
                 volume.remove().await?;
                 Ok(Output::new(format!("Removed the volume `{name}`."), json!({"name": name})))
             }
@@ -189,14 +193,26 @@ pub fn in_words(saved: &Saved) -> String {
     )
 }
 
-fn row(head: &VolumeHead) -> serde_json::Value {
-    let (files, bytes) = head.saved.map_or((0, 0), |saved| (saved.files, saved.bytes));
-    json!({
-        "name": head.name,
-        "files": files,
-        "bytes": bytes,
-        "size": ByteSize(bytes).display().si().to_string(),
-        "saved_at": head.saved.map(|saved| time(saved.at)),
-        "held_by": head.run.as_ref().map(|run| &run.cluster),
-    })
+pub fn is_folder(word: &str) -> bool {
+    word.contains('/') || [".", ".."].contains(&word)
+}
+
+pub fn confirm_removal(context: &Context, name: &str, saved: Option<Saved>) -> Result<()> {
+    let size = saved.map_or("no files".into(), |saved| in_words(&saved));
+    context.confirm(&format!("The volume `{name}` has {size}. It will be deleted for good."))
+}
+
+/// It takes each volume's name, its last save, and the cluster that has it.
+pub fn list<'a>(volumes: impl Iterator<Item = (&'a str, Option<Saved>, Option<&'a str>)>) -> Output {
+    let row = |(name, saved, held_by): (_, Option<Saved>, _)| {
+        let (files, bytes) = saved.map_or((0, 0), |saved| (saved.files, saved.bytes));
+        let (size, saved_at) =
+            (ByteSize(bytes).display().si().to_string(), saved.map(|saved| time(saved.at)));
+        json!({"name": name, "files": files, "bytes": bytes, "size": size, "saved_at": saved_at, "held_by": held_by})
+    };
+    Output::list(
+        volumes.map(row).collect(),
+        &["name", "files", "size", "saved_at", "held_by"],
+        "There are no volumes.",
+    )
 }

@@ -1,10 +1,7 @@
 //! Taking a key from another wallet. It comes on stdin, so that no shell's history and no list of processes has it.
 
-use std::io::{IsTerminal, Read, stdin};
-
 use anyhow::Result;
 use ionet_client::{Keypair, Signer};
-use rustix::termios::{self, LocalModes, OptionalActions};
 use serde_json::json;
 use solana_derivation_path::DerivationPath;
 use solana_keypair::seed_derivable::keypair_from_seed_and_derivation_path;
@@ -13,8 +10,7 @@ use crate::context::Context;
 use crate::failure::invalid;
 use crate::files;
 use crate::output::Output;
-
-const MAX_BYTES: u64 = 4 << 10;
+use crate::prompt::read_unseen;
 
 #[derive(clap::Args)]
 pub struct Import {
@@ -28,7 +24,12 @@ pub struct Import {
 
 impl Import {
     pub fn run(self, context: &Context) -> Result<Output> {
-        let (secret, path) = (read_secret()?, context.key_path()?);
+        let (secret, path) = (
+            read_unseen(
+                "Paste the private key or the recovery phrase, which is not shown, and press Enter:",
+            )?,
+            context.key_path()?,
+        );
         let secret = secret
             .trim_matches(|letter: char| letter.is_whitespace() || ['"', '\'', '\u{feff}'].contains(&letter));
         let is_phrase = secret.contains(char::is_whitespace) && !secret.starts_with('[');
@@ -74,20 +75,4 @@ fn of_private_key(text: &str) -> Result<Keypair> {
         32 => invalid("that has the length of an address; export the private key, which is twice as long"),
         _ => invalid("that is neither a private key, in base58 or as 64 numbers, nor a recovery phrase"),
     })
-}
-
-fn read_secret() -> Result<String> {
-    let mut secret = String::new();
-    if !stdin().is_terminal() {
-        stdin().take(MAX_BYTES).read_to_string(&mut secret)?;
-        return Ok(secret);
-    }
-    eprintln!("Paste the private key or the recovery phrase, which is not shown, and press Enter:");
-    let usual = termios::tcgetattr(stdin())?;
-    let mut hidden = usual.clone();
-    hidden.local_modes.remove(LocalModes::ECHO);
-    termios::tcsetattr(stdin(), OptionalActions::Now, &hidden)?;
-    let read = stdin().read_line(&mut secret);
-    termios::tcsetattr(stdin(), OptionalActions::Flush, &usual)?;
-    Ok(read.map(|_| secret)?)
 }

@@ -44,7 +44,9 @@ impl Context {
 
     /// The home's own files, for a job that is kept in the home itself.
     pub fn private_paths(&self) -> Vec<PathBuf> {
-        ["jobs", NetworkFile::NAME].map(|name| self.home().join(name)).into()
+        ["jobs", "cloud", NetworkFile::NAME, ionet_cloud::Login::FILE]
+            .map(|name| self.home().join(name))
+            .into()
     }
 
     pub async fn cluster(&self, client: &Client, name_or_address: &str) -> Result<Pubkey> {

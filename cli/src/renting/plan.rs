@@ -61,11 +61,15 @@ pub fn of_job(job: &Job, plan: &Plan, inputs: &InputSummary, may_move: bool) -> 
     if job.spec.has_inputs {
         json["inputs"] = json!(inputs);
     }
-    Ok(Output::new(text + &terms(job, inputs), json))
+    Ok(Output::new(text + &terms(job, inputs, false), json))
 }
 
 /// What stands in for a plan while no machine is free.
 pub fn of_queued_job(job: &Job, inputs: &InputSummary) -> String {
+    queued_price(job) + &terms(job, inputs, false)
+}
+
+pub fn queued_price(job: &Job) -> String {
     let budget = job.budget.map(|budget| format!("${} in all", dollars(budget)));
     let price = match Vec::from_iter(ceiling(job).into_iter().chain(budget)).join(" and ") {
         limits if limits.is_empty() => {
@@ -74,10 +78,8 @@ pub fn of_queued_job(job: &Job, inputs: &InputSummary) -> String {
         limits => format!("at up to {limits}"),
     };
     format!(
-        "No machine can be had now. Run {} for up to {} hours on the cheapest match that becomes free, {price}.{}",
-        job.spec.image,
-        job.hours,
-        terms(job, inputs)
+        "No machine can be had now. Run {} for up to {} hours on the cheapest match that becomes free, {price}.",
+        job.spec.image, job.hours,
     )
 }
 
@@ -86,7 +88,7 @@ fn ceiling(job: &Job) -> Option<String> {
 }
 
 /// What holds on any machine. Each line starts with a line break.
-fn terms(job: &Job, inputs: &InputSummary) -> String {
+pub fn terms(job: &Job, inputs: &InputSummary, is_in_cloud: bool) -> String {
     let mut text = String::new();
     if job.commit {
         text += "\nYou commit to every hour. If the job exits sooner, or you stop it, you forfeit the discount on the time used.";
@@ -100,6 +102,7 @@ fn terms(job: &Job, inputs: &InputSummary) -> String {
     if let Some(volume) = &job.spec.volume {
         let place = match job.spec.store {
             Some(_) => "in the store".into(),
+            None if is_in_cloud => "in the cloud".into(),
             None => {
                 format!("to this computer, which must be on within {} days of the job's end", KEPT_FOR / DAY)
             }
@@ -117,21 +120,23 @@ fn terms(job: &Job, inputs: &InputSummary) -> String {
     );
     if job.retries > 0 {
         text += &format!(
-            "\nWhile this command runs, a lost machine is replaced up to {} times, for the time that is left and at the same price.",
+            "\n{} lost machine is replaced up to {} times, for the time that is left and at the same price.",
+            if is_in_cloud { "A" } else { "While this command runs, a" },
             job.retries
         );
     }
     match &job.spec.store {
         Some(store) if job.shell_keys.is_some() => {
-            let has_state = job.spec.cluster.as_ref().is_some_and(|topology| topology.state.is_some());
-            let is_named = job.name.is_some() && (has_state || job.spec.volume.is_some());
+            let is_named = job.name.is_some() && (job.spec.has_state() || job.spec.volume.is_some());
             let named = if is_named { ", and for the folder of the job's name" } else { "" };
             text += &format!(
-                "\nYour keys to the store stay here. The host gets a temporary one for s3://{}/{}CLUSTER/{named}.",
-                store.bucket, store.prefix
+                "\nYour keys to the store stay {}. The host gets a temporary one for s3://{}/{}CLUSTER/{named}.",
+                if is_in_cloud { "in the cloud" } else { "here" },
+                store.bucket,
+                store.prefix
             );
         }
-        None if !job.spec.outputs.is_empty() => text += &format!("\n{OUTPUTS_EXPIRE}"),
+        None if !job.spec.outputs.is_empty() && !is_in_cloud => text += &format!("\n{OUTPUTS_EXPIRE}"),
         _ => {}
     }
     let may_pull_again = job.retries > 0 || job.spec.cluster.is_some();

@@ -5,10 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
-use ionet_client::display::{dollars, duration, time};
+use ionet_client::display::duration;
 use ionet_job::Slot;
-use ionet_job::topology::node_name;
-use ionet_rent::{CancellationToken, Event, NodeChange, Transfer};
+use ionet_rent::{CancellationToken, Event, Transfer};
 use ionet_support::printable;
 
 use super::logs::LogWriter;
@@ -61,7 +60,7 @@ impl Printer {
             }
             // They go to the log, since `ionet watch` is a service.
             Event::Node { cluster, change } => {
-                state.footer.suspend(|| tracing::warn!("cluster {cluster}: {}", news(change)))
+                state.footer.suspend(|| tracing::warn!("cluster {cluster}: {change}"))
             }
             other => sentence(other).into_iter().for_each(|sentence| state.say(&sentence)),
         }
@@ -109,40 +108,13 @@ fn footer() -> ProgressBar {
     ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear)
 }
 
-fn news(change: NodeChange) -> String {
-    match change {
-        NodeChange::Stopped { reason } => format!("{reason}, so its meter is stopped"),
-        NodeChange::Replaced { node, device } => format!("device {device} is booked as {}", node_name(node)),
-        NodeChange::Shrunk { reason } => format!("{reason}, so it goes on without"),
-    }
-}
-
 fn sentence(event: Event) -> Option<String> {
     Some(match event {
-        Event::PassedOver { device, reason } => format!("Device {device} {reason}, and is passed over."),
-        Event::Queued { reason } => format!("Waiting for a machine: {reason}."),
-        Event::Replanned { devices, hourly } => {
-            let devices = Vec::from_iter(devices.iter().map(ToString::to_string)).join(", ");
-            format!("Booking {devices} at ${} an hour.", dollars(hourly))
-        }
-        Event::Booked { cluster } => {
-            format!("Booked cluster {cluster}. Nothing is billed until the job starts.")
-        }
-        Event::CalledOff { cluster, reason } => {
-            format!("Cluster {cluster} was called off and refunded: {reason}.")
-        }
-        Event::VolumeBehind { cause, saved_at } => format!(
-            "The volume lacks its last save: {cause}. It goes on from {}.",
-            saved_at.map_or("nothing".into(), time)
-        ),
-        Event::Retrying { retries_left } => {
-            format!("The machine was lost, so the job is run on another. Retries left: {retries_left}.")
-        }
         Event::Forwarding { local, port } => view::forwarding(local, port),
         Event::EndingSoon { cluster, seconds_left } => format!(
             "Warning: the rental ends in {}, and the job then gets SIGTERM. For more time: ionet cluster extend {cluster} --hours 1",
             duration(seconds_left)
         ),
-        _ => return None,
+        other => return other.sentence(),
     })
 }

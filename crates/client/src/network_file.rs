@@ -27,6 +27,9 @@ pub struct NetworkFile {
     #[serde(default)]
     pub programs: ProgramIds,
     pub gateway_url: Option<String>,
+    /// An IO Cloud that rents on this network.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cloud_url: Option<String>,
     /// The faucet and the clock, on a local network.
     pub control_url: Option<String>,
 }
@@ -48,6 +51,7 @@ impl NetworkFile {
             usdc_mint: Pubkey::default(),
             programs,
             gateway_url: None,
+            cloud_url: None,
             control_url: None,
         }
     }

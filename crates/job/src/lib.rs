@@ -8,7 +8,7 @@ pub mod status;
 pub mod topology;
 pub mod volume;
 
-pub use file::{Input, Job, JobFileError, Origin, RemoteInput, Size, parse_name};
+pub use file::{Input, Job, JobFileError, Origin, RemoteInput, SentJob, Size, parse_name};
 pub use log::{LogLine, Stream};
 pub use roster::Roster;
 pub use spec::{Download, Endpoint, Login, Restart, Spec, SpecError, Store, StoreKeys};

@@ -174,6 +174,10 @@ pub fn hash(json: &[u8]) -> [u8; 32] {
 }
 
 impl Spec {
+    pub fn has_state(&self) -> bool {
+        self.cluster.as_ref().is_some_and(|topology| topology.state.is_some())
+    }
+
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).expect("a spec has only string keys")
     }

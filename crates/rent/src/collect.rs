@@ -7,34 +7,36 @@ use ionet_job::{Stage, Status};
 use ionet_tunnel::Node;
 use tokio::time::sleep;
 
-use crate::{Event, RETRY, Rental, Result, RunningJob, Statuses, Transfer, archive};
+use crate::{RETRY, Rental, Result, RunningJob, Statuses};
 
 impl RunningJob {
     /// Fetches every node's outputs into `under/CLUSTER`, and gives that folder. None if no node kept any.
     /// The nodes name the files, so those get a folder of their own, where they can replace nothing else.
     pub async fn collect(&self, statuses: &Statuses, under: &Path) -> Result<Option<PathBuf>> {
         let folder = under.join(self.rental.cluster.to_string());
-        let has_outputs = |slot| {
-            statuses.get(&slot).and_then(|status| status.outputs.as_ref()).is_some_and(|kept| kept.bytes > 0)
-        };
-        let mut sources = Vec::new();
-        match &self.nodes {
-            Some(nodes) => {
-                for (slot, holder) in
-                    Vec::from_iter(nodes.roster.holders().filter(|(slot, _)| has_outputs(*slot)))
-                {
-                    sources.push((self.rental.node_of(holder).await?, folder.join(node_name(slot))));
-                }
-            }
-            None => sources.extend(has_outputs(0).then(|| (self.node.clone(), folder.clone()))),
-        }
-        let mut outcome = Ok((!sources.is_empty()).then_some(folder));
-        for (node, folder) in sources {
+        let sources = self.output_sources(statuses).await?;
+        let mut outcome = Ok((!sources.is_empty()).then(|| folder.clone()));
+        for (node, within) in sources {
             // One node's failure must not cost the others' files.
-            let fetched = self.rental.fetch_outputs(&node, &folder).await;
+            let fetched = self.rental.fetch_outputs(&node, &folder.join(within)).await;
             outcome = outcome.and_then(|folder| fetched.map(|()| folder));
         }
         outcome
+    }
+
+    /// Each node that kept outputs, with the folder that they go in. That is empty for a job on one machine.
+    pub async fn output_sources(&self, statuses: &Statuses) -> Result<Vec<(Node, String)>> {
+        let has_outputs = |slot| {
+            statuses.get(&slot).and_then(|status| status.outputs.as_ref()).is_some_and(|kept| kept.bytes > 0)
+        };
+        let Some(nodes) = &self.nodes else {
+            return Ok(Vec::from_iter(has_outputs(0).then(|| (self.node.clone(), String::new()))));
+        };
+        let mut sources = Vec::new();
+        for (slot, holder) in Vec::from_iter(nodes.roster.holders().filter(|(slot, _)| has_outputs(*slot))) {
+            sources.push((self.rental.node_of(holder).await?, node_name(slot)));
+        }
+        Ok(sources)
     }
 
     /// As [`Self::collect`], for a job that nobody has followed. It waits while the job is being stopped or saved, and
@@ -76,9 +78,6 @@ impl RunningJob {
 
 impl Rental {
     async fn fetch_outputs(&self, node: &Node, folder: &Path) -> Result<()> {
-        let tar = self.renter.listener.counted(node.outputs().await?, Transfer::Outputs, None);
-        let staged = archive::stage(tar, folder).await;
-        self.renter.emit(Event::ProgressEnded);
-        Ok(archive::merge(staged?.path(), &folder.canonicalize()?)?)
+        self.renter.files().unpack(node.outputs().await?, folder).await
     }
 }

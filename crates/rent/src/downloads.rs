@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use ionet_egress::Egress;
 use ionet_job::file::HubPath;
 use ionet_job::spec::{MAX_DOWNLOADS, check_path};
 use ionet_job::{Download, Job, Origin, RemoteInput, Store};
 use ionet_store::{Bucket, Patience};
 use reqwest::header::LINK;
-use reqwest::{StatusCode, Url};
+use reqwest::{Client, StatusCode, Url, redirect};
 use serde::Deserialize;
 
 use crate::Error;
@@ -16,6 +17,7 @@ use crate::Error;
 /// A node has half an hour to get ready, and the rest is for clocks that differ.
 const SIGNATURE_LIFETIME: Duration = Duration::from_hours(2);
 const HUB_PATIENCE: Duration = Duration::from_secs(30);
+const MAX_REDIRECTS: usize = 5;
 const HUB_TOKEN: &str = "HF_TOKEN";
 
 /// With its bucket, a download's `url` is its key, which is signed when it is sent.
@@ -24,7 +26,7 @@ pub(crate) struct Downloads(Vec<(Option<Bucket>, Vec<Download>)>);
 
 impl Downloads {
     /// So a missing object is found before anything is booked.
-    pub async fn list(job: &Job) -> crate::Result<Self> {
+    pub async fn list(job: &Job, egress: &Egress) -> crate::Result<Self> {
         let mut all = Self::default();
         for RemoteInput { shown, origin, to } in &job.remote_inputs {
             let listed = match origin {
@@ -32,10 +34,10 @@ impl Downloads {
                     None,
                     vec![Download { url: url.to_string(), to: to.clone(), bytes: None, token: None }],
                 )),
-                Origin::Bucket(store) => of_bucket(store, to).await,
+                Origin::Bucket(store) => of_bucket(store, to, egress).await,
                 Origin::Hub(hub) => {
                     let token = job.spec.secrets.get(HUB_TOKEN).or(job.spec.env.get(HUB_TOKEN));
-                    of_hub(hub, to, token).await.map(|files| (None, files))
+                    of_hub(hub, to, token, egress).await.map(|files| (None, files))
                 }
             };
             let checked = listed.and_then(|(bucket, files)| {
@@ -73,8 +75,8 @@ impl Downloads {
     }
 }
 
-async fn of_bucket(store: &Store, to: &str) -> Result<(Option<Bucket>, Vec<Download>)> {
-    let (bucket, key) = (Bucket::connect(store, None, Patience::CHECK)?, &store.prefix);
+async fn of_bucket(store: &Store, to: &str, egress: &Egress) -> Result<(Option<Bucket>, Vec<Download>)> {
+    let (bucket, key) = (Bucket::connect(store, egress, Patience::CHECK)?, &store.prefix);
     let file = |url, to, bytes| Download { url, to, bytes: Some(bytes), token: None };
     let folder = if key.is_empty() { String::new() } else { format!("{key}/") };
     // Some stores answer for a folder as for an empty object.
@@ -103,12 +105,23 @@ struct HubEntry {
     size: Option<u64>,
 }
 
-async fn of_hub(hub: &HubPath, to: &str, token: Option<&String>) -> Result<Vec<Download>> {
+async fn of_hub(hub: &HubPath, to: &str, token: Option<&String>, egress: &Egress) -> Result<Vec<Download>> {
+    egress.check(&hub.endpoint)?;
+    // A repository that was renamed redirects within the hub.
+    let origin = hub.endpoint.origin();
+    let within_hub = redirect::Policy::custom(move |next| {
+        if next.url().origin() == origin && next.previous().len() < MAX_REDIRECTS {
+            next.follow()
+        } else {
+            next.stop()
+        }
+    });
+    let http = &egress.client().redirect(within_hub).timeout(HUB_PATIENCE).build()?;
     let wanted = hub.path.join("/");
-    let entries = match (hub_tree(hub, &hub.path, true, token).await?, hub.path.split_last()) {
+    let entries = match (hub_tree(http, hub, &hub.path, true, token).await?, hub.path.split_last()) {
         (Some(entries), _) => entries,
         // A file is listed only in its folder.
-        (None, Some((_, folder))) => hub_tree(hub, folder, false, token).await?.unwrap_or_default(),
+        (None, Some((_, folder))) => hub_tree(http, hub, folder, false, token).await?.unwrap_or_default(),
         (None, None) => bail!("there is no such repository or revision"),
     };
     let download = |entry: HubEntry| {
@@ -136,12 +149,13 @@ fn hub_url<'a>(hub: &HubPath, parts: impl IntoIterator<Item = &'a str>) -> Url {
 
 /// None if there is no such folder.
 async fn hub_tree(
+    http: &Client,
     hub: &HubPath,
     folder: &[String],
     is_deep: bool,
     token: Option<&String>,
 ) -> Result<Option<Vec<HubEntry>>> {
-    let ([owner, name], http) = (&hub.repository, reqwest::Client::builder().timeout(HUB_PATIENCE).build()?);
+    let [owner, name] = &hub.repository;
     let mut url = hub_url(
         hub,
         ["api", &hub.kind, owner, name, "tree", &hub.revision]

@@ -46,6 +46,9 @@ pub enum Error {
     OverBudget { hours: u32, total: u64, budget: u64 },
     #[error("this takes {needed} and {payer} holds {held}; fund it. Nothing was changed")]
     InsufficientFunds { payer: Pubkey, needed: String, held: String },
+    /// Whoever keeps the progress will not pay for it.
+    #[error("{message}")]
+    NotFunded { name: &'static str, message: String },
     #[error("another command is making this same booking. Nothing was booked")]
     AlreadyBooking,
     #[error("this job is already running as cluster {cluster}. Nothing was booked")]
@@ -126,6 +129,7 @@ impl Error {
             Self::AboveCeiling { .. } => "AboveCeiling",
             Self::OverBudget { .. } => "OverBudget",
             Self::InsufficientFunds { .. } => "InsufficientFunds",
+            Self::NotFunded { name, .. } => name,
             Self::AlreadyBooking => "AlreadyBooking",
             Self::AlreadyRunning { .. } => "AlreadyRunning",
             Self::Declined { .. } => "Declined",
@@ -173,7 +177,7 @@ impl Error {
     }
 
     /// Whether a server could not answer, so that the same request may work later.
-    pub(crate) fn is_outage(&self) -> bool {
+    pub fn is_outage(&self) -> bool {
         matches!(self, Self::Chain(error) if error.is_outage())
     }
 }

@@ -1,9 +1,12 @@
 //! What happens while a job is launched and followed, in the order in which it happens.
 
+use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use ionet_client::Pubkey;
+use ionet_client::display::{dollars, time};
+use ionet_job::topology::node_name;
 use ionet_job::{LogLine, Slot};
 use tokio::io::AsyncRead;
 use tokio_util::io::InspectReader;
@@ -112,6 +115,47 @@ pub enum NodeChange {
     Shrunk {
         reason: String,
     },
+}
+
+impl fmt::Display for NodeChange {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Stopped { reason } => write!(formatter, "{reason}, so its meter is stopped"),
+            Self::Replaced { node, device } => {
+                write!(formatter, "device {device} is booked as {}", node_name(*node))
+            }
+            Self::Shrunk { reason } => write!(formatter, "{reason}, so it goes on without"),
+        }
+    }
+}
+
+impl Event {
+    /// The words for a step of the job's course. They may quote a node.
+    pub fn sentence(self) -> Option<String> {
+        Some(match self {
+            Self::PassedOver { device, reason } => format!("Device {device} {reason}, and is passed over."),
+            Self::Queued { reason } => format!("Waiting for a machine: {reason}."),
+            Self::Replanned { devices, hourly } => {
+                let devices = Vec::from_iter(devices.iter().map(ToString::to_string)).join(", ");
+                format!("Booking {devices} at ${} an hour.", dollars(hourly))
+            }
+            Self::Booked { cluster } => {
+                format!("Booked cluster {cluster}. Nothing is billed until the job starts.")
+            }
+            Self::CalledOff { cluster, reason } => {
+                format!("Cluster {cluster} was called off and refunded: {reason}.")
+            }
+            Self::VolumeBehind { cause, saved_at } => format!(
+                "The volume lacks its last save: {cause}. It goes on from {}.",
+                saved_at.map_or("nothing".into(), time)
+            ),
+            Self::Retrying { retries_left } => {
+                format!("The machine was lost, so the job is run on another. Retries left: {retries_left}.")
+            }
+            Self::Node { cluster, change } => format!("In cluster {cluster}, {change}."),
+            _ => return None,
+        })
+    }
 }
 
 /// It is called on the task that made the event, so a slow listener slows the job's log and buffers nothing.

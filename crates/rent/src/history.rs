@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use ionet_client::api::{Api, base58};
+use ionet_client::api::{Api, base58, found};
 use ionet_client::economics::Checked;
 use ionet_client::events::{ClusterAction, Event, LeaseAction};
 use ionet_client::market::state::PaymentToken;
@@ -132,6 +132,16 @@ pub async fn rentals(
         std::cmp::Reverse((one.started_at.or(one.ended_at).unwrap_or(i64::MAX), one.cluster))
     });
     Ok(summaries)
+}
+
+/// For a cluster that has closed, and that the RPC node has forgotten.
+pub async fn indexed_rental(api: &Api, token: &PaymentToken, cluster: &Pubkey) -> Result<Option<Summary>> {
+    #[derive(Deserialize)]
+    struct Detail {
+        cluster: Indexed,
+    }
+    let detail = found(api.get::<Detail>(&format!("/v1/clusters/{cluster}"), &[("limit", 1)]).await)?;
+    detail.map(|detail| detail.cluster.summary(std::slice::from_ref(token))).transpose()
 }
 
 async fn indexed(api: &Api, renter: &Pubkey) -> Result<Vec<Indexed>> {

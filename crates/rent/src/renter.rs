@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ionet_client::api::Api;
 use ionet_client::{Client, Keypair, Pubkey};
+use ionet_egress::Egress;
 use ionet_tunnel::Tunnel;
 use tokio::sync::OnceCell;
 
@@ -16,14 +17,25 @@ pub struct Settings {
     pub api_url: Option<String>,
     /// How long a node may fail to serve before its meter is stopped.
     pub patience: Duration,
-    store: Arc<dyn ProgressStore>,
-    listener: Listener,
+    /// Where the stores and hubs that a job names may be.
+    pub egress: Egress,
+    /// Whether it is a service. That forwards no ports, and waits for the node of a rental that has ended.
+    pub is_service: bool,
+    pub(crate) store: Arc<dyn ProgressStore>,
+    pub(crate) listener: Listener,
 }
 
 impl Settings {
     pub fn new(store: impl ProgressStore + 'static) -> Self {
         let patience = Duration::from_mins(5);
-        Self { api_url: None, patience, store: Arc::new(store), listener: Listener::none() }
+        Self {
+            api_url: None,
+            patience,
+            egress: Egress::default(),
+            is_service: false,
+            store: Arc::new(store),
+            listener: Listener::none(),
+        }
     }
 
     pub fn on_event(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
@@ -40,6 +52,8 @@ pub struct Renter {
     pub(crate) store: Arc<dyn ProgressStore>,
     pub(crate) listener: Listener,
     pub(crate) patience: Duration,
+    pub(crate) egress: Egress,
+    pub(crate) is_service: bool,
     api: Option<Api>,
     gateway_url: String,
     tunnel: Arc<OnceCell<Tunnel>>,
@@ -47,7 +61,7 @@ pub struct Renter {
 
 impl Renter {
     pub async fn new(client: Client, key: Keypair, settings: Settings) -> Result<Self> {
-        let Settings { api_url, patience, store, listener } = settings;
+        let Settings { api_url, patience, egress, is_service, store, listener } = settings;
         let services = client.fetch_governance().await?.services;
         let api_url = api_url.unwrap_or(services.api_url);
         Ok(Self {
@@ -56,21 +70,32 @@ impl Renter {
             store,
             listener,
             patience,
+            egress,
+            is_service,
             api: (!api_url.is_empty()).then(|| Api::new(&api_url)),
             gateway_url: services.gateway_url,
             tunnel: Arc::default(),
         })
     }
 
+    /// The same wallet and tunnel, for another job or customer.
+    pub fn with_progress(
+        &self,
+        store: Arc<dyn ProgressStore>,
+        listener: impl Fn(Event) + Send + Sync + 'static,
+    ) -> Self {
+        Self { store, listener: Listener(Arc::new(listener)), ..self.clone() }
+    }
+
     pub fn rental(&self, cluster: Pubkey) -> Rental {
         Rental { renter: self.clone(), cluster }
     }
 
-    pub(crate) fn api(&self) -> Result<&Api> {
+    pub fn api(&self) -> Result<&Api> {
         self.api.as_ref().ok_or(Error::NoIndexer)
     }
 
-    pub(crate) fn gateway_url(&self) -> &str {
+    pub fn gateway_url(&self) -> &str {
         &self.gateway_url
     }
 

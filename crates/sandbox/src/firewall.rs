@@ -4,10 +4,10 @@ use std::net::Ipv4Addr;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use ionet_egress::{Surroundings, not_public};
 use ionet_job::topology::{INTERFACE, NETWORK};
 use ipnet::IpNet;
 
-use crate::addresses::{Surroundings, not_public};
 use crate::tools;
 
 const TABLE: &str = "inet ionet";

@@ -5,7 +5,6 @@
 //! All that must outlast this process is kept in the engine, so a restarted worker carries on.
 
 mod activity;
-mod addresses;
 mod api;
 mod archive;
 mod cache;
@@ -39,7 +38,6 @@ mod volume;
 mod web;
 
 pub use activity::Activity;
-pub use addresses::{is_public, public_addresses};
 pub use collect::Omissions;
 pub use confinement::{LOG_BYTES, Place, Workload};
 pub use engine::{Capacity, Engine, Settings};

@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use std::thread;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use ionet_egress::Surroundings;
 use ionet_job::topology::{NETWORK, Slot, node_address};
 use ipnet::IpNet;
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use tokio::net::{TcpSocket, TcpStream};
 
-use crate::addresses::Surroundings;
 use crate::api::plainly;
 use crate::confinement::SLOT;
 use crate::firewall;

@@ -7,12 +7,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use ionet_egress::{is_public, public_addresses};
 use ipnet::IpNet;
 use reqwest::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 use reqwest::{Certificate, Method, Response, StatusCode, Url};
 use serde_json::Value;
 
-use crate::addresses::{is_public, public_addresses};
 use crate::reference::Reference;
 use crate::sandbox::lock;
 use crate::web::Web;

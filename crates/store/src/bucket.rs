@@ -4,7 +4,6 @@ mod fence;
 mod files;
 mod listing;
 
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,10 +11,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use backon::{ExponentialBuilder, Retryable};
+use ionet_egress::Egress;
 use ionet_job::Store;
 use ionet_job::spec::Style;
 use reqwest::header::{CONTENT_LENGTH, ETAG, HeaderMap};
-use reqwest::{Client, Method, Response, StatusCode, Url, redirect};
+use reqwest::{Client, Method, Response, StatusCode, Url};
 use rusty_s3::actions::CreateMultipartUpload;
 use rusty_s3::{Credentials, S3Action, UrlStyle};
 use tokio::io::AsyncWriteExt;
@@ -144,15 +144,10 @@ pub fn locate(store: &Store) -> Result<rusty_s3::Bucket> {
 }
 
 impl Bucket {
-    /// With `addresses`, it connects to no others, whatever a later lookup gives.
-    pub fn connect(store: &Store, addresses: Option<&[SocketAddr]>, patience: Patience) -> Result<Self> {
+    pub fn connect(store: &Store, egress: &Egress, patience: Patience) -> Result<Self> {
         let bucket = locate(store)?;
-        let mut client =
-            Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
-        if let Some((host, addresses)) = bucket.base_url().host_str().zip(addresses) {
-            client = client.resolve_to_addrs(host, addresses).no_proxy();
-        }
-        let client = client.build()?;
+        egress.check(bucket.base_url())?;
+        let client = egress.client().connect_timeout(CONNECT_TIMEOUT).build()?;
         let credentials = (!store.access_key.is_empty()).then(|| match &store.session_token {
             Some(token) => Credentials::new_with_token(&store.access_key, &store.secret_key, token),
             None => Credentials::new(&store.access_key, &store.secret_key),

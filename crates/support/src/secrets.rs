@@ -19,7 +19,7 @@ static CERTAIN: LazyLock<[Regex; 5]> = LazyLock::new(|| {
         r#"://[^[:space:]"`\\?]*\?([^[:space:]"'`\\;)]+)"#,
         r#"(?i-u:key|token|secret|password)=([^[:space:]"'`\\&;)]+)"#,
         r"((?:[0-9]{1,3}[[:space:]]*,[[:space:]]*){15,}[0-9]{1,3})",
-        r"(?-u:\b)((?:hf_|gh[pousr]_|github_pat_|glpat-|dckr_pat_|nvapi-|sk-|xox[abp]-|AKIA|ASIA)[A-Za-z0-9_-]{16,})",
+        r"(?-u:\b)((?:ionet_key_|rk_(?:live|test)_|sk_(?:live|test)_|whsec_|hf_|gh[pousr]_|github_pat_|glpat-|dckr_pat_|nvapi-|sk-|xox[abp]-|AKIA|ASIA)[A-Za-z0-9_-]{16,})",
     ]
     .map(compile)
 });

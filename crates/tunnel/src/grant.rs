@@ -33,7 +33,7 @@ impl Grant {
         value.and_then(Self::parse).ok_or_else(|| refusal("the request has no grant that can be read"))
     }
 
-    fn parse(value: &str) -> Option<Self> {
+    pub fn parse(value: &str) -> Option<Self> {
         let parts: Vec<&str> =
             value.strip_prefix(SCHEME).filter(|rest| rest.len() <= MAX_BYTES)?.split('.').collect();
         let [bearer, expires, signer, signature] = parts[..] else { return None };

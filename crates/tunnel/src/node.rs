@@ -40,6 +40,11 @@ impl Node {
     /// `signer` is the renter or the delegate. The grant never expires, so the tunnel's key should be a throwaway.
     pub fn new(tunnel: Tunnel, worker: Key, cluster: &Key, signer: &Keypair) -> Self {
         let grant = Grant::sign(signer, cluster, tunnel.key(), i64::MAX);
+        Self::granted(tunnel, worker, cluster, grant)
+    }
+
+    /// The grant must be for this tunnel's key.
+    pub fn granted(tunnel: Tunnel, worker: Key, cluster: &Key, grant: Grant) -> Self {
         Self {
             grant: Some(grant),
             ..Self::ungranted(tunnel, worker, format!("/v1/jobs/{}", grant::encode(cluster)))

@@ -5,6 +5,7 @@
 
 mod chain;
 pub mod cheats;
+mod cloud;
 mod control;
 pub mod demo;
 mod error;
@@ -13,6 +14,7 @@ mod launch;
 mod network;
 mod remote;
 mod simulated;
+mod stripe;
 mod workers;
 
 pub use chain::{Chain, deployed};
@@ -22,3 +24,4 @@ pub use launch::{Grant, Launch, Localnet, listen};
 pub use network::{LocalNetwork, Options, User};
 pub use remote::{ClockReply, Remote};
 pub use simulated::MAX_SIMULATED_DEVICES;
+pub use stripe::SimulatedStripe;

@@ -1,4 +1,4 @@
-//! A whole network in this process: chain, oracle, gateway, indexer and workers, talking over loopback.
+//! A whole network in this process: chain, oracle, gateway, indexer, cloud and workers, talking over loopback.
 //! Nothing here starts another process, so only a job's container could be left behind.
 
 use std::net::Ipv4Addr;
@@ -19,6 +19,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::cloud::LocalCloud;
 use crate::control::{Control, usual_grant};
 use crate::home::Home;
 use crate::simulated::{self, Fleet};
@@ -37,6 +38,7 @@ pub struct Options {
     pub address: Option<Ipv4Addr>,
     pub rpc_port: Option<u16>,
     pub api_port: Option<u16>,
+    pub cloud_port: Option<u16>,
     pub app_dir: Option<PathBuf>,
     /// A folder from `cargo xtask programs --own`.
     pub programs: Option<PathBuf>,
@@ -77,6 +79,8 @@ impl LocalNetwork {
         let (gateway_listener, gateway_url) = listen(address, None).await?;
         let (control_listener, control_url) = listen(Ipv4Addr::LOCALHOST, None).await?;
 
+        let cloud = LocalCloud::listen(options.cloud_port).await?;
+
         let oracle_key = Arc::new(Keypair::new());
         let mut launch = Launch {
             oracles: vec![oracle_key.pubkey()],
@@ -85,7 +89,7 @@ impl LocalNetwork {
                 api_url: api_url.clone(),
                 gateway_url: gateway_url.clone(),
             },
-            grants: vec![(oracle_key.pubkey(), ORACLE_GRANT)],
+            grants: vec![(oracle_key.pubkey(), ORACLE_GRANT), cloud.grant()],
             address,
             rpc_port: options.rpc_port,
             ..Launch::default()
@@ -102,6 +106,7 @@ impl LocalNetwork {
             io_mint: client.io_mint,
             usdc_mint: localnet.usdc_mint,
             gateway_url: Some(gateway_url),
+            cloud_url: Some(cloud.url.clone()),
             control_url: Some(control_url),
             ..NetworkFile::new(localnet.rpc_url().into(), client.programs)
         };
@@ -118,7 +123,12 @@ impl LocalNetwork {
         let paces = rests.map(|rest| Pace::new(rest, stop.clone()));
         let fleet = fleet.map(|fleet| (fleet, Pace::new(simulated::REST, stop.clone())));
         let control = Arc::new(Control::new(localnet, oracle.hub(), paces.clone(), fleet.clone()));
-        let indexer = new_indexer(control.clone(), options.app_dir, &state).await?;
+        let indexer = new_indexer(control.clone(), options.app_dir.clone(), &state).await?;
+        // Its own client, so that what it has written makes no other service wait.
+        let renter = Client::new(&file.rpc_url, *client).without_priority_fees();
+        let cloud =
+            Box::pin(cloud.open(renter, &state, options.app_dir, control.pace_for_worker(stop.clone())))
+                .await?;
 
         let [windows, quorum, cranks, index] = paces;
         let mut services = JoinSet::new();
@@ -127,6 +137,7 @@ impl LocalNetwork {
         }
         services.spawn(oracle.run(oracle_listener, Paces { windows, quorum, cranks }));
         services.spawn(run_gateway(client, gateway_listener, stop.clone()));
+        services.spawn(cloud);
         services.spawn(indexer.run(api_listener, index));
         services.spawn(control.clone().serve(control_listener, Pace::new(PRICE_INTERVAL, stop.clone())));
         Ok(Self {

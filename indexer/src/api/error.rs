@@ -2,6 +2,7 @@ use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use ionet_client::api::{ErrorDetail, ErrorReply};
+use ionet_sql::is_outage;
 
 pub type Reply<T> = Result<Json<T>, Refusal>;
 
@@ -60,21 +61,6 @@ impl<E: Into<anyhow::Error>> From<E> for Refusal {
             return Self::Unavailable("the indexer cannot reach its database; try again".into());
         }
         Self::Internal(error)
-    }
-}
-
-/// Whether the same query may work later.
-fn is_outage(error: &sqlx::Error) -> bool {
-    use sqlx::Error::*;
-    match error {
-        Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed => true,
-        Database(error) => error.code().is_some_and(|code| match code.len() {
-            // PostgreSQL: connections, a standby's conflicts, resources, and shutdown or cancelling.
-            5 => ["08", "40", "53", "57"].iter().any(|class| code.starts_with(class)),
-            // SQLite, in the low byte: busy, locked, an I/O error, and a file that will not open.
-            _ => code.parse().is_ok_and(|code: u32| [5, 6, 10, 14].contains(&(code & 0xff))),
-        }),
-        _ => false,
     }
 }
 

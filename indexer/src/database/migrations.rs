@@ -1,16 +1,8 @@
-//! The schema's files. They are written for PostgreSQL, and SQLite reads `BYTEA` as `BLOB`.
-//!
-//! Where the engines differ, a line `-- On PostgreSQL:` or `-- On SQLite:` keeps what follows to
-//! that engine, until a line `-- On both:`. It may stand inside a statement.
+//! The schema's files.
 
-use anyhow::{Result, ensure};
-use sha2::{Digest, Sha256};
-use sqlx::{AssertSqlSafe, query, query_scalar, raw_sql};
+use ionet_sql::Migrations;
 
-use super::{Connection, Engine};
-
-/// In order. A database records the hash of each that it has run.
-const MIGRATIONS: &[&str] = &[
+pub const MIGRATIONS: Migrations = Migrations(&[
     // The events, and the accounts that they describe.
     include_str!("../../migrations/0001_index.sql"),
     // The epoch files, and what is derived.
@@ -23,73 +15,4 @@ const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0005_receipts.sql"),
     // Roots that cover several hours, and roots that are discarded.
     include_str!("../../migrations/0006_covered_hours.sql"),
-];
-
-#[derive(Debug, thiserror::Error)]
-pub enum UnknownSchema {
-    #[error("the database's schema is newer than this program's; upgrade ionet")]
-    Newer,
-    #[error("the database's schema is missing or older than this program's; start this build's writer first")]
-    Older,
-    #[error("the database's schema is from another build of ionet; delete it or name another")]
-    Foreign,
-}
-
-fn statements(file: &str, engine: Engine) -> String {
-    let (mut sql, mut applies) = (String::new(), true);
-    for line in file.lines().map(str::trim) {
-        match line {
-            "-- On PostgreSQL:" => applies = engine == Engine::Postgres,
-            "-- On SQLite:" => applies = engine == Engine::Sqlite,
-            "-- On both:" => applies = true,
-            _ if applies && !line.is_empty() && !line.starts_with("--") => sql.extend([line, "\n"]),
-            _ => {}
-        }
-    }
-    match engine {
-        Engine::Postgres => sql,
-        Engine::Sqlite => sql.replace("BYTEA", "BLOB"),
-    }
-}
-
-fn hash(sql: &str) -> [u8; 32] {
-    Sha256::digest(sql).into()
-}
-
-/// The migrations that the database lacks. It is refused if it has run any that this build has not.
-async fn pending(db: &mut Connection) -> Result<Vec<(i64, String)>> {
-    let ran: Vec<[u8; 32]> =
-        query_scalar("SELECT hash FROM migrations ORDER BY version").fetch_all(&mut *db).await?;
-    let mut known: Vec<_> = (1..).zip(MIGRATIONS.iter().map(|file| statements(file, db.engine()))).collect();
-    ensure!(ran.iter().zip(&known).all(|(ran, (_, sql))| *ran == hash(sql)), UnknownSchema::Foreign);
-    ensure!(ran.len() <= known.len(), UnknownSchema::Newer);
-    Ok(known.split_off(ran.len()))
-}
-
-pub async fn require_current(db: &mut Connection) -> Result<()> {
-    let ledgers = match db.engine() {
-        Engine::Postgres => "SELECT COUNT(to_regclass('migrations'))",
-        Engine::Sqlite => "SELECT COUNT(*) FROM sqlite_schema WHERE name = 'migrations'",
-    };
-    let ledgers: i64 = query_scalar(ledgers).fetch_one(&mut *db).await?;
-    ensure!(ledgers == 1 && pending(db).await?.is_empty(), UnknownSchema::Older);
-    Ok(())
-}
-
-/// Cheap enough for every write.
-pub async fn require_no_newer(db: &mut Connection) -> Result<()> {
-    let ran: i64 = query_scalar("SELECT COUNT(*) FROM migrations").fetch_one(db).await?;
-    ensure!(usize::try_from(ran)? <= MIGRATIONS.len(), UnknownSchema::Newer);
-    Ok(())
-}
-
-pub async fn run(db: &mut Connection) -> Result<()> {
-    let ledger = "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY, hash BYTEA NOT NULL)";
-    raw_sql(AssertSqlSafe(statements(ledger, db.engine()))).execute(&mut *db).await?;
-    for (version, sql) in pending(db).await? {
-        let record = query("INSERT INTO migrations (version, hash) VALUES ($1, $2)");
-        record.bind(version).bind(hash(&sql)).execute(&mut *db).await?;
-        raw_sql(AssertSqlSafe(sql)).execute(&mut *db).await?;
-    }
-    Ok(())
-}
+]);

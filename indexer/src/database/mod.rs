@@ -1,34 +1,25 @@
-//! The database: PostgreSQL or SQLite, behind one kind of connection.
-//!
-//! Queries are written once, against sqlx's `Any` types, with `$1` placeholders. A column is a
-//! `BIGINT`, `TEXT` or `BYTEA`, and so is whatever a query selects: `Any` has no `NUMERIC`, which is
-//! what PostgreSQL's `SUM` gives, and SQLite has no booleans.
+//! The index's database, whose queries follow `ionet_sql`.
 
-mod bulk;
-mod connection;
-mod location;
 mod migrations;
 mod pools;
-mod rows;
 mod totals;
-mod values;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-pub use bulk::{Loader, Table};
-pub use connection::{Connection, Engine, Transaction};
 use ionet_client::Pubkey;
-use location::Location;
-pub use migrations::UnknownSchema;
+use ionet_sql::Location;
+pub use ionet_sql::{
+    Amount, Connection, Engine, Field, Loader, Packed, Raw, Rows, Table, Transaction, UnknownSchema, Utf8,
+    fold_case, pack,
+};
+use migrations::MIGRATIONS;
 pub use pools::OtherWriter;
 use pools::Pools;
-pub use rows::{Field, Rows};
 use sqlx::{query, query_scalar};
 use tokio::sync::Mutex;
 pub use totals::Total;
-pub use values::{Amount, Packed, Raw, Utf8, fold_case, pack};
 
 /// A server takes a moment to notice that the last writer was killed.
 const HANDOVER: Duration = Duration::from_secs(5);
@@ -77,11 +68,11 @@ impl Database {
     async fn prepare(&self, deployment: &[u8; 32]) -> Result<()> {
         let mut db = if self.role == Role::Replica {
             let mut db = self.read().await?;
-            migrations::require_current(&mut db).await?;
+            MIGRATIONS.require_current(&mut db).await?;
             db
         } else {
             let mut db = self.become_writer().await?;
-            migrations::run(&mut db).await?;
+            MIGRATIONS.run(&mut db).await?;
             let claim = "INSERT INTO deployment (only_row, id) VALUES (1, $1) ON CONFLICT DO NOTHING";
             query(claim).bind(deployment).execute(&mut *db).await?;
             db
@@ -128,7 +119,7 @@ impl Database {
 
     /// Fails with [`UnknownSchema`] if another build has migrated the database since it was opened.
     pub async fn require_known_schema(&self) -> Result<()> {
-        migrations::require_current(&mut *self.read().await?).await
+        MIGRATIONS.require_current(&mut *self.read().await?).await
     }
 
     /// One snapshot: all its queries see the same commits.
@@ -147,7 +138,7 @@ impl Database {
         let turn = self.turn.clone().lock_owned().await;
         let mut db = Transaction::new(self.pools.begin_writing().await?, Some(turn));
         // Another build may have been the writer while this one was cut off.
-        migrations::require_no_newer(&mut db).await?;
+        MIGRATIONS.require_no_newer(&mut db).await?;
         Ok(db)
     }
 

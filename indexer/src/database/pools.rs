@@ -6,12 +6,12 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use ionet_sql::Location;
 use sqlx::pool::PoolOptions;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
 use sqlx::{PgPool, SqlitePool, query_scalar};
 
 use super::Connection;
-use super::location::Location;
 
 const READERS: u32 = 8;
 /// How long to wait for a free connection, or for a server that is down.

@@ -92,7 +92,7 @@ async fn the_root_is_the_app_or_says_how_to_get_it(storage: Storage) {
         assert_eq!(world.refusal(missing).await.0, 404, "{missing}");
     }
     let root = world.fetch("/").await;
-    let Ok(built) = std::fs::read_to_string(concat!(env!("OUT_DIR"), "/site/index.html")) else {
+    let Some(built) = ionet_site::built_in("index.html").map(|page| String::from_utf8(page).unwrap()) else {
         assert!(root.text().await.unwrap().contains("install Node.js"));
         return;
     };

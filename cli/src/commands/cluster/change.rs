@@ -20,10 +20,10 @@ use crate::{files, values};
 #[derive(Args)]
 pub struct Stop {
     #[command(flatten)]
-    named: Named,
+    pub named: Named,
     /// How long to wait for the workers' last checkpoints
     #[arg(long, default_value = "20s", value_name = "DURATION", value_parser = values::duration)]
-    wait: u32,
+    pub wait: u32,
 }
 
 impl Stop {
@@ -70,18 +70,18 @@ impl Stop {
 #[derive(Args)]
 pub struct Extend {
     #[command(flatten)]
-    named: Named,
+    pub named: Named,
     /// How many hours to add
     #[arg(long, required_unless_present = "to", value_parser = value_parser!(u32).range(1..=i64::from(MAX_BOOKING_HOURS)))]
-    hours: Option<u32>,
+    pub hours: Option<u32>,
     /// The hours that it should have in all. This form is harmless to repeat
     #[arg(long, conflicts_with = "hours", value_name = "HOURS")]
-    to: Option<u32>,
+    pub to: Option<u32>,
     #[arg(long, default_value = "1", value_name = "PERCENT", value_parser = values::percent)]
     slippage: u16,
     /// The key file of the cluster's sponsor, if they pay for this too
     #[arg(long, value_name = "FILE")]
-    payer: Option<PathBuf>,
+    pub payer: Option<PathBuf>,
     /// Extend it beyond the life of the host's key to the store, which will then get no outputs or state
     #[arg(long)]
     no_store: bool,

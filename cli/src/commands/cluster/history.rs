@@ -1,5 +1,7 @@
 //! What a renter has rented, and what it cost.
 
+use std::time::UNIX_EPOCH;
+
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use ionet_client::display::{TokenAmounts, time};
@@ -10,6 +12,7 @@ use ionet_rent::history::{self, Payment, Summary};
 use serde_json::{Value, json};
 
 use crate::context::Context;
+use crate::failure::invalid;
 use crate::output::{Output, csv};
 use crate::renting::view;
 use crate::values;
@@ -20,10 +23,10 @@ const UNNAMED: &str = "(no name)";
 pub struct List {
     /// [default: your own]
     #[arg(long, value_parser = values::address)]
-    renter: Option<Pubkey>,
+    pub renter: Option<Pubkey>,
     /// Add those that have been closed, from the indexer
     #[arg(long)]
-    all: bool,
+    pub all: bool,
 }
 
 impl List {
@@ -80,22 +83,41 @@ enum Grouping {
     Name,
     Cluster,
     Token,
+    /// Through IO Cloud
+    Member,
+    /// Through IO Cloud
+    Day,
 }
 
 impl Spend {
     pub async fn run(self, context: &Context) -> Result<Output> {
-        let client = &context.client().await?;
-        let since = match self.since {
-            Some(Since::SecondsAgo(seconds)) => client.now().await? - i64::from(seconds),
+        let since = |now: i64| match self.since {
+            Some(Since::SecondsAgo(seconds)) => now - i64::from(seconds),
             Some(Since::Time(time)) => time,
             None => 0,
         };
+        if let Some(cloud) = context.cloud()?.filter(|_| self.renter.is_none()) {
+            let by = match self.by {
+                Grouping::Name => "name",
+                Grouping::Member => "member",
+                Grouping::Day => "day",
+                Grouping::Cluster | Grouping::Token => {
+                    return Err(invalid("IO Cloud adds up by name, member or day"));
+                }
+            };
+            return cloud.spend(since(UNIX_EPOCH.elapsed()?.as_secs().try_into()?), by).await;
+        }
+        let client = &context.client().await?;
+        let since = since(client.now().await?);
         let (api, renter) = (context.current_api(client).await?, context.wallet_or(self.renter)?);
         let rentals = history::rentals(client, Some(&api), &context.progress_store(), &renter).await?;
         let (column, group_of): (_, fn(&Summary) -> String) = match self.by {
             Grouping::Name => ("name", |rental| rental.name.clone().unwrap_or(UNNAMED.into())),
             Grouping::Cluster => ("cluster", |rental| rental.cluster.to_string()),
             Grouping::Token => ("token", |rental| rental.token.terms.symbol()),
+            Grouping::Member | Grouping::Day => {
+                return Err(invalid("only IO Cloud adds up by member or day"));
+            }
         };
         let mut rows = Vec::new();
         for history::Spend { group, token, rentals, paid, fees } in

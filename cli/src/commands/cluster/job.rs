@@ -5,7 +5,8 @@ use clap::Subcommand;
 use futures_util::TryStreamExt;
 use ionet_client::Client;
 use ionet_job::LogLine;
-use ionet_rent::{Forward, NodeChoice, Rental, RunningJob, Verdict};
+use ionet_rent::{Forward, LocalFiles, NodeChoice, Rental, RunningJob, Verdict};
+use ionet_tunnel::Node;
 use serde_json::json;
 
 use super::{exec, nodes, verify};
@@ -72,7 +73,7 @@ fn port_pair(text: &str) -> Result<(u16, u16), String> {
 }
 
 impl Command {
-    fn target(&self) -> &Target {
+    pub fn target(&self) -> &Target {
         match self {
             Self::Status(target)
             | Self::Verify(target)
@@ -113,7 +114,7 @@ impl Command {
             Self::Attach { attachment, .. } => attachment.follow(job, &stop_on_signal()?).await,
             Self::Logs { follow, .. } => logs(context, &job, printer, follow).await,
             Self::Exec(exec) => exec.run(&job.node).await,
-            Self::Cp { from, to, .. } => copy(context, &job, from, &to).await,
+            Self::Cp { from, to, .. } => copy(context, &rental.renter.files(), &job.node, from, &to).await,
             Self::Forward { ports, .. } => forward(context, job, ports).await,
             Self::Verify(_) => verify::run(context, job).await,
             Self::Outputs { out, .. } => {
@@ -168,14 +169,20 @@ async fn logs(context: &Context, job: &RunningJob, printer: &Printer, follow: bo
     Ok(Output::new("", json!(lines)))
 }
 
-async fn copy(context: &Context, job: &RunningJob, from: String, to: &str) -> Result<Output> {
+pub async fn copy(
+    context: &Context,
+    files: &LocalFiles,
+    node: &Node,
+    from: String,
+    to: &str,
+) -> Result<Output> {
     let (written, Output { text, mut json }) = match (from.strip_prefix(':'), to.strip_prefix(':')) {
         (None, Some(to)) => {
-            let (to, sent) = job.copy_in(from.as_ref(), to, &context.private_paths()).await?;
+            let (to, sent) = files.copy_in(node, from.as_ref(), to, &context.private_paths()).await?;
             (format!(":{to}"), view::inputs(&sent))
         }
         (Some(from), None) => {
-            (job.copy_out(from, to.as_ref()).await?.display().to_string(), Output::new("", json!({})))
+            (files.copy_out(node, from, to.as_ref()).await?.display().to_string(), Output::new("", json!({})))
         }
         _ => return Err(invalid("exactly one of the two paths must be in the container, like :/out")),
     };
@@ -186,8 +193,18 @@ async fn copy(context: &Context, job: &RunningJob, from: String, to: &str) -> Re
 }
 
 async fn forward(context: &Context, mut job: RunningJob, ports: Vec<(u16, u16)>) -> Result<Output> {
-    let (stop, mut forwards) = (stop_on_signal()?, Vec::new());
+    let stop = stop_on_signal()?;
     job.node.status().await?;
+    let account = stop.run_until_cancelled(job.forward(bind_all(context, ports).await?)).await.transpose()?;
+    if let Some(ended) = account.and_then(|account| account.require_live().err()) {
+        eprintln!("The ports are closed, since {ended}.");
+    }
+    Ok(Output::silent())
+}
+
+/// It also prints where each one listens.
+pub async fn bind_all(context: &Context, ports: Vec<(u16, u16)>) -> Result<Vec<Forward>> {
+    let mut forwards = Vec::new();
     for (local, remote) in ports {
         forwards.push(Forward::bind(local, remote).await?);
     }
@@ -195,9 +212,5 @@ async fn forward(context: &Context, mut job: RunningJob, ports: Vec<(u16, u16)>)
         Output::new(view::forwarding(one.local, one.remote), json!({"local": one.local, "port": one.remote}))
     };
     println!("{}", Output::joined(forwards.iter().map(item).collect(), "").render(context.globals.json));
-    let account = stop.run_until_cancelled(job.forward(forwards)).await.transpose()?;
-    if let Some(ended) = account.and_then(|account| account.require_live().err()) {
-        eprintln!("The ports are closed, since {ended}.");
-    }
-    Ok(Output::silent())
+    Ok(forwards)
 }

@@ -2,7 +2,7 @@ mod book;
 mod change;
 pub mod exec;
 mod history;
-mod job;
+pub mod job;
 mod nodes;
 mod verify;
 
@@ -54,6 +54,9 @@ impl Command {
     }
 
     pub async fn run(self, context: &Context) -> Result<Output> {
+        if let Some(cloud) = context.cloud()? {
+            return cloud.cluster(context, self).await;
+        }
         let client = &context.client().await?;
         match self {
             Self::Job(command) => command.run(context, client).await,

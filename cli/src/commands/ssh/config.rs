@@ -62,6 +62,16 @@ pub async fn target(context: &Context, host: &str) -> Result<(String, Option<Slo
 }
 
 async fn names(context: &Context) -> Result<BTreeSet<String>> {
+    if let Some(cloud) = context.cloud()? {
+        let jobs: Vec<ionet_cloud::wire::Job> = cloud.every(&["jobs"], &[("live", "true")]).await?;
+        // A teammate chose some of these, and a sweep may have thousands.
+        let me = cloud.get::<ionet_cloud::wire::Account>(&["account"], &[]).await?.email;
+        return Ok(jobs
+            .into_iter()
+            .filter(|job| job.member == me && job.sweep.is_none())
+            .filter_map(|job| job.name)
+            .collect());
+    }
     Ok(context.progress_store().rentals().await?.into_iter().filter_map(|(_, record)| record.name).collect())
 }
 

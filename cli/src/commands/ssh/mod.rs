@@ -8,12 +8,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 pub use config::refresh as refresh_config;
-use ionet_job::Slot;
+use ionet_job::{Slot, Stage};
 use ionet_rent::NodeChoice;
 
 use super::cluster::exec;
 use super::volume;
 use crate::context::{Context, Globals};
+use crate::failure::failure;
 use crate::output::Output;
 use crate::renting::{self, Printer, explained};
 
@@ -46,24 +47,29 @@ impl Ssh {
         let Some(name) = &self.name else { return config::install(context).await };
         let (name, node) =
             if self.stdio { config::target(context, name).await? } else { (name.clone(), self.node) };
+        let session = async |node| match &self.command[..] {
+            _ if self.stdio => server::serve(node).await.map(|()| Output::silent()),
+            [] => exec::run(&node, exec::shell(None)).await,
+            [script] => exec::run(&node, exec::shell(Some(script))).await,
+            words => exec::run(&node, words.into()).await,
+        };
+        if let Some(cloud) = context.cloud()? {
+            return session(cloud.node(name.trim(), node).await?).await;
+        }
         let client = &context.client().await?;
         let printer = Printer::new(false);
         let (cluster, renter) =
             tokio::try_join!(context.cluster(client, &name), context.renter(client, &printer, None))?;
         let rental = renter.rental(cluster);
-        let session = async {
+        let outcome = async {
             let job = rental.job(node.map(NodeChoice::Slot).unwrap_or_default()).await?;
             volume::start_keeper(context, &rental).await?;
-            if self.stdio {
-                return server::serve(&rental, job.node).await.map(|()| Output::silent());
+            if self.stdio && job.node.status().await?.stage != Stage::Running {
+                rental.account().await?.require_live()?;
+                return Err(failure("NotRunning", "the job is not running"));
             }
-            let command = match &self.command[..] {
-                [] => exec::shell(None),
-                [script] => exec::shell(Some(script)),
-                words => words.into(),
-            };
-            exec::run(&job.node, command).await
+            session(job.node).await
         };
-        explained(&rental, session.await).await
+        explained(&rental, outcome.await).await
     }
 }

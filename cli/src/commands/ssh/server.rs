@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use futures_util::{SinkExt, TryStreamExt};
-use ionet_job::Stage;
-use ionet_rent::Rental;
 use ionet_support::printable;
 use ionet_tunnel::exec::{FromNode, Terminal, ToNode, frames};
 use ionet_tunnel::{Node, Upgraded};
@@ -16,7 +14,6 @@ use russh::server::{Auth, ChannelOpenHandle, Config, Handler, Msg, Session};
 use russh::{Channel, ChannelId, ChannelMsg, ChannelOpenFailure, ChannelWriteHalf, Pty};
 
 use crate::commands::cluster::exec::shell;
-use crate::failure::failure;
 
 const BUFFER_BYTES: usize = 64 << 10;
 const STDERR: u32 = 1;
@@ -24,11 +21,7 @@ const STDERR: u32 = 1;
 const NOT_RUN: u32 = 255;
 const LOOPBACK: [&str; 4] = ["localhost", "127.0.0.1", "::1", "0.0.0.0"];
 
-pub async fn serve(rental: &Rental, node: Node) -> Result<()> {
-    if node.status().await?.stage != Stage::Running {
-        rental.account().await?.require_live()?;
-        return Err(failure("NotRunning", "the job is not running"));
-    }
+pub async fn serve(node: Node) -> Result<()> {
     let key = PrivateKey::from(Ed25519Keypair::from_seed(ionet_client::Keypair::new().secret_bytes()));
     let mut config = Config::default();
     (config.keys, config.inactivity_timeout) = (vec![key], None);

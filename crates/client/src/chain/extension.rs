@@ -24,7 +24,7 @@ pub struct Renewal {
     pub hourly_before: MicroUsd,
     pub hourly: MicroUsd,
     pub deposit: u64,
-    max_deposit: u64,
+    pub max_deposit: u64,
     /// New ceilings, if the present prices need them.
     pub limits: Option<Limits>,
     /// Each running lease, with its device's class and the price that the renter is shown.

@@ -7,6 +7,7 @@ mod endpoints;
 mod extension;
 pub mod history;
 mod holdings;
+mod incoming;
 mod inference;
 mod landing;
 mod lists;

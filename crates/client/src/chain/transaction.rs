@@ -53,9 +53,9 @@ struct Meta {
 }
 
 #[derive(Default, Deserialize)]
-struct Loaded {
-    writable: Vec<String>,
-    readonly: Vec<String>,
+pub(super) struct Loaded {
+    pub writable: Vec<String>,
+    pub readonly: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -102,7 +102,7 @@ impl Client {
         fetch.retry(super::landing::patiently()).when(is_late).await
     }
 
-    async fn fetch_transaction<T: DeserializeOwned>(&self, signature: Signature) -> Result<T> {
+    pub(super) async fn fetch_transaction<T: DeserializeOwned>(&self, signature: Signature) -> Result<T> {
         let commitment = self.commitment.config().commitment;
         let options =
             json!({"encoding": "json", "commitment": commitment, "maxSupportedTransactionVersion": 1});

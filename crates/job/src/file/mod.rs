@@ -5,12 +5,14 @@ mod node;
 mod paths;
 mod remote;
 mod renter;
+mod sent;
 mod store;
 mod unattended;
 mod values;
 mod variables;
 mod yaml;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -18,7 +20,8 @@ use ionet_support::printable::is_unprintable;
 use ionet_support::secrets;
 use node::{Fault, Fields, Node, Value, no_advice};
 pub use remote::{HubPath, Origin, RemoteInput};
-use renter::Renter;
+use renter::{Files, Renter};
+pub use sent::SentJob;
 pub use values::name as parse_name;
 use variables::Names;
 
@@ -132,10 +135,10 @@ impl Job {
         with_own_keys(&self.spec.store, &self.shell_keys)
     }
 
-    /// Sets a variable in place of the file's, be that under `env` or `secrets`.
-    pub fn set_variable(&mut self, name: &str, value: &str) -> Result<(), spec::SpecError> {
-        self.spec.secrets.remove(name);
-        self.spec.env.insert(name.into(), value.into());
+    /// Sets variables in place of the file's, be those under `env` or `secrets`.
+    pub fn set_variables(&mut self, variables: &BTreeMap<String, String>) -> Result<(), spec::SpecError> {
+        self.spec.secrets.retain(|name, _| !variables.contains_key(name));
+        self.spec.env.extend(variables.clone());
         Spec::from_json(self.spec.to_json().as_bytes()).map(drop)
     }
 
@@ -143,12 +146,12 @@ impl Job {
     pub fn read_with(path: &Path, variables: &dyn Fn(&str) -> Option<String>) -> Result<Self, JobFileError> {
         let read = || {
             let root = yaml::parse(&ionet_support::read(path).map_err(Fault::anywhere)?)?;
-            Self::from_yaml(&root, Renter::new(path.parent().unwrap_or(path), variables))
+            Self::from_yaml(&root, &Renter::new(Files::Beside(path.parent().unwrap_or(path)), variables))
         };
         read().map_err(|Fault { line, cause }| JobFileError { path: path.into(), line, cause })
     }
 
-    fn from_yaml(root: &Node, renter: Renter) -> Result<Self, Fault> {
+    fn from_yaml(root: &Node, renter: &Renter) -> Result<Self, Fault> {
         check_version(root)?;
         let (fields, mut names) = (root.fields(KEYS, advise)?, Names::default());
         let workdir = fields.parse("workdir", |typed| paths::in_container(typed, None))?;
@@ -168,14 +171,14 @@ impl Job {
             [] if !has_state && volume.is_none() => {
                 Err(node.fault("it would get nothing; list the files to keep under `outputs`"))
             }
-            _ => store::read(node, &renter),
+            _ => store::read(node, renter),
         })?;
         let (store, shell_keys) = store.unzip();
         let shell_keys = shell_keys.flatten();
         // An input may be in the job's own store, which its keys then open.
         let own_store = with_own_keys(&store, &shell_keys);
         let inputs = fields
-            .read("inputs", |node| paths::inputs(node, workdir.as_deref(), own_store.as_ref(), &renter))?;
+            .read("inputs", |node| paths::inputs(node, workdir.as_deref(), own_store.as_ref(), renter))?;
         let (inputs, remote_inputs) = inputs.unwrap_or_default();
         let (restart, retries) = unattended::restarts(&fields)?;
         let (command, args) = program(&fields)?;
@@ -183,14 +186,14 @@ impl Job {
             version: spec::VERSION,
             salt: [0; 32],
             image: fields.require("image", |node| node.parse(values::image))?,
-            registry: fields.read("registry", |node| login(node, &renter))?,
+            registry: fields.read("registry", |node| login(node, renter))?,
             command,
             args,
             user: fields.parse("user", values::name)?,
             graphics: fields.parse("graphics", values::flag)?.unwrap_or(false),
             workdir,
             env: fields.read("env", |node| names.env(node))?.unwrap_or_default(),
-            secrets: fields.read("secrets", |node| names.secrets(node, &renter))?.unwrap_or_default(),
+            secrets: fields.read("secrets", |node| names.secrets(node, renter))?.unwrap_or_default(),
             shared_memory_bytes: fields.parse("shared_memory", values::size)?,
             disk_bytes: fields.parse("disk", values::size)?,
             grace_seconds: fields.parse("grace", values::grace)?,
@@ -223,7 +226,7 @@ impl Job {
             inputs,
             remote_inputs,
             retries,
-            secret_sources: renter.into_secret_sources(),
+            secret_sources: renter.secret_sources(),
             shell_keys,
             spec,
         })

@@ -1,10 +1,10 @@
 //! The files that go into the container and come out of it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::node::{Fault, Node, no_advice};
-use super::renter::Renter;
+use super::renter::{Files, Renter};
 use super::{Input, RemoteInput, remote, values};
 use crate::spec::{MAX_OUTPUTS, check_path};
 use crate::{Store, Volume};
@@ -48,7 +48,8 @@ pub fn inputs(
             let input = remote_input(from, to, workdir, store, renter).map_err(|cause| item.fault(cause))?;
             &remote.push_mut(input).to
         } else {
-            &local.push_mut(input(from, to, workdir, renter).map_err(|cause| item.fault(cause))?).to
+            let input = input(local.len(), from, to, workdir, renter).map_err(|cause| item.fault(cause))?;
+            &local.push_mut(input).to
         };
         if let Some(other) = lines.insert(to.clone(), item.line) {
             return Err(item.fault(format!("the input on line {other} also goes to {to}")));
@@ -97,19 +98,26 @@ pub fn volume(node: &Node, workdir: Option<&str>) -> Result<Volume, Fault> {
     Ok(Volume { path, every_seconds, folder: None })
 }
 
-fn input(typed: &str, to: Option<&str>, workdir: Option<&str>, renter: &Renter) -> Result<Input, String> {
+fn input(
+    number: usize,
+    typed: &str,
+    to: Option<&str>,
+    workdir: Option<&str>,
+    renter: &Renter,
+) -> Result<Input, String> {
     if typed.is_empty() {
         return Err("an input is empty; the job file's own folder is `.`".into());
     }
-    let joined = renter.path(typed);
-    let from = joined.canonicalize().map_err(|error| format!("cannot read {}: {error}", joined.display()))?;
-    if !from.is_file() && !from.is_dir() {
-        return Err(format!("{} is neither a file nor a folder", from.display()));
-    }
+    let (from, is_file) = match renter.files {
+        Files::Beside(folder) => on_this_machine(&renter.path(folder, typed))?,
+        Files::Sent { inputs: None, .. } => (typed.into(), true),
+        Files::Sent { inputs: Some(folder), .. } => sent(&folder.join(number.to_string()))
+            .ok_or_else(|| format!("`{typed}` was not sent with the job"))?,
+    };
     let name = Path::new(typed).file_name().or(from.file_name()).unwrap_or_default().to_string_lossy();
     let is_below_job_file = !typed.starts_with(['/', '~']) && typed.split('/').all(|part| part != "..");
     let to = match to {
-        Some(to) if from.is_file() && matches!(to.rsplit('/').next(), Some("" | ".")) => {
+        Some(to) if is_file && matches!(to.rsplit('/').next(), Some("" | ".")) => {
             format!("{to}/{name}")
         }
         Some(to) => to.into(),
@@ -119,11 +127,26 @@ fn input(typed: &str, to: Option<&str>, workdir: Option<&str>, renter: &Renter) 
         None if is_below_job_file => typed.into(),
         None => name.into(),
     };
+    Ok(Input { from, to: below_root(in_container(&to, workdir)?)? })
+}
+
+/// Its path, and whether it is a file.
+fn on_this_machine(joined: &Path) -> Result<(PathBuf, bool), String> {
+    let from = joined.canonicalize().map_err(|error| format!("cannot read {}: {error}", joined.display()))?;
+    let is_file = from.is_file();
+    if !is_file && !from.is_dir() {
+        return Err(format!("{} is neither a file nor a folder", from.display()));
+    }
     // Whoever packs it needs to know that what was named is a link.
     let link =
-        || Some(std::path::absolute(&joined).ok()?.parent()?.canonicalize().ok()?.join(joined.file_name()?));
-    let from = link().filter(|link| link.is_symlink()).unwrap_or(from);
-    Ok(Input { from, to: below_root(in_container(&to, workdir)?)? })
+        || Some(std::path::absolute(joined).ok()?.parent()?.canonicalize().ok()?.join(joined.file_name()?));
+    Ok((link().filter(|link| link.is_symlink()).unwrap_or(from), is_file))
+}
+
+fn sent(folder: &Path) -> Option<(PathBuf, bool)> {
+    let entry = std::fs::read_dir(folder).ok()?.next()?.ok()?;
+    let kind = entry.file_type().ok().filter(|kind| !kind.is_symlink() && !folder.is_symlink())?;
+    Some((entry.path(), kind.is_file()))
 }
 
 pub fn outputs(node: &Node, workdir: Option<&str>) -> Result<Vec<String>, Fault> {

@@ -1,23 +1,39 @@
 //! The renter's own machine, whose files and variables a job file can name.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::node::{Fault, Node, no_advice};
 
+/// Where the files are that a job file names.
+#[derive(Clone, Copy)]
+pub enum Files<'a> {
+    /// The job file's own folder.
+    Beside(&'a Path),
+    /// The job came from another machine, and may name nothing on this one.
+    Sent {
+        /// The text of each secret's file, by its path as it was typed.
+        secrets: &'a BTreeMap<String, String>,
+        /// It holds input number N as the only entry of its folder N. With none, the inputs are not looked at.
+        inputs: Option<&'a Path>,
+    },
+}
+
 pub struct Renter<'a> {
-    folder: &'a Path,
+    pub files: Files<'a>,
     variables: &'a dyn Fn(&str) -> Option<String>,
     secret_sources: RefCell<Vec<String>>,
+    pub secret_files: RefCell<BTreeMap<String, String>>,
 }
 
 impl<'a> Renter<'a> {
-    pub fn new(folder: &'a Path, variables: &'a dyn Fn(&str) -> Option<String>) -> Self {
-        Self { folder, variables, secret_sources: RefCell::default() }
+    pub fn new(files: Files<'a>, variables: &'a dyn Fn(&str) -> Option<String>) -> Self {
+        Self { files, variables, secret_sources: RefCell::default(), secret_files: RefCell::default() }
     }
 
-    pub fn into_secret_sources(self) -> Vec<String> {
-        self.secret_sources.into_inner()
+    pub fn secret_sources(&self) -> Vec<String> {
+        self.secret_sources.borrow().clone()
     }
 
     /// An empty variable counts as unset.
@@ -25,10 +41,10 @@ impl<'a> Renter<'a> {
         (self.variables)(name).filter(|value| !value.is_empty())
     }
 
-    pub fn path(&self, typed: &str) -> PathBuf {
+    pub fn path(&self, folder: &Path, typed: &str) -> PathBuf {
         match typed.strip_prefix("~/").zip(self.variable("HOME")) {
             Some((rest, home)) => Path::new(&home).join(rest),
-            None => self.folder.join(typed),
+            None => folder.join(typed),
         }
     }
 
@@ -55,7 +71,12 @@ impl<'a> Renter<'a> {
     }
 
     pub fn required_variable(&self, name: &str) -> Result<String, String> {
-        self.variable(name).ok_or_else(|| format!("the variable {name} is not set; export it"))
+        self.variable(name).ok_or_else(|| match self.files {
+            Files::Beside(_) => format!("the variable {name} is not set; export it"),
+            Files::Sent { .. } => {
+                format!("{name} was not sent with the job, and the account has no such secret")
+            }
+        })
     }
 
     /// One that the host will get.
@@ -67,7 +88,15 @@ impl<'a> Renter<'a> {
 
     /// Without its last line breaks, as `$(cat FILE)` gives it.
     fn secret_file(&self, typed: &str) -> Result<String, String> {
-        let path = self.path(typed);
+        let path = match self.files {
+            Files::Beside(folder) => self.path(folder, typed),
+            Files::Sent { secrets, .. } => {
+                return secrets
+                    .get(typed)
+                    .cloned()
+                    .ok_or_else(|| format!("{typed} was not sent with the job"));
+            }
+        };
         let text =
             ionet_support::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let secret = text.trim_end_matches(['\r', '\n']);
@@ -75,6 +104,7 @@ impl<'a> Renter<'a> {
             return Err(format!("{} is empty", path.display()));
         }
         self.note(path.display().to_string());
+        self.secret_files.borrow_mut().insert(typed.into(), secret.into());
         Ok(secret.into())
     }
 

@@ -28,8 +28,16 @@ impl Forward {
         Ok(Self { local: listener.local_addr()?, listener, remote })
     }
 
+    /// On the job's own port, or on any if that is taken.
+    pub async fn bind_near(port: u16) -> Result<Self> {
+        match Self::bind(port, port).await {
+            Err(_) => Self::bind(0, port).await,
+            bound => bound,
+        }
+    }
+
     /// Runs until it is dropped. Each connection goes to the latest `node`.
-    pub(crate) async fn serve(self, node: watch::Receiver<Node>) {
+    pub async fn serve(self, node: watch::Receiver<Node>) {
         let mut connections = JoinSet::new();
         loop {
             tokio::select! {

@@ -58,15 +58,12 @@ impl RunningJob {
         let is_ours =
             rental.live_cluster().await?.is_some_and(|one| one.is_controlled_by(&rental.renter.key.pubkey()));
         // With no meter of its own to guard, it has no reason to wait out a refusal.
-        if self.nodes.is_none() && !is_ours {
+        if self.nodes.is_none() && !is_ours && !rental.renter.is_service {
             self.node.status().await?;
         }
         let (mut forwards, head) = (JoinSet::new(), watch::Sender::new(self.node.clone()));
-        for port in rental.record().await?.forwards {
-            let forward = match Forward::bind(port, port).await {
-                Ok(forward) => forward,
-                Err(_) => Forward::bind(0, port).await?,
-            };
+        for port in rental.record().await?.forwards.into_iter().filter(|_| !rental.renter.is_service) {
+            let forward = Forward::bind_near(port).await?;
             rental.renter.emit(Event::Forwarding { local: forward.local, port });
             forwards.spawn(forward.serve(head.subscribe()));
         }

@@ -18,6 +18,20 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// A stable name for scripts and its cause, unless the job succeeded.
+    pub fn fault(self) -> Option<(&'static str, String)> {
+        let incomplete = |cause| ("OutputsIncomplete", format!("{cause}; the rest were kept"));
+        Some(match self {
+            Self::Succeeded => return None,
+            Self::RentalEnded => ("RentalEnded", "the rental ended before the job did".into()),
+            Self::Failed(Some(code)) => ("JobFailed", format!("the job exited with {code}")),
+            Self::Failed(None) => ("JobFailed", "the job did not run to its end".into()),
+            Self::VolumeNotSaved => ("VolumeNotSaved", "the volume is not saved as the job left it".into()),
+            Self::OutputsAbsent => incomplete("the job did not leave all of its `outputs`"),
+            Self::OutputsLeftOut => incomplete("the node could not keep all of the outputs"),
+        })
+    }
+
     pub fn of_job(status: &Status) -> Self {
         match status.exit_code {
             _ if status.was_idle => Self::of_outputs(status),

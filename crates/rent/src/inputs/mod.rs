@@ -16,7 +16,7 @@ use ionet_support::printable;
 pub use private::Private;
 use serde::Serialize;
 
-use crate::Error;
+use crate::{Error, Options, ProgressStore};
 
 /// It outranks `.gitignore`, so `!data/` in it sends what Git does not track.
 const OWN_IGNORE_FILE: &str = ".ionetignore";
@@ -106,6 +106,16 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub async fn of_job(inputs: &[Input], store: &dyn ProgressStore, options: &Options) -> Result<Self> {
+        let outputs = options.output_folders.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let private = Private::new(store, &options.private_paths).await?;
+        let rules = Rules { private, honours_ignore_files: !options.skips_ignore_files, outputs };
+        let inputs = inputs.to_vec();
+        let selection = tokio::task::spawn_blocking(move || Self::new(&inputs, rules)).await??;
+        selection.require_no_link_out(&options.folder)?;
+        Ok(selection)
+    }
+
     /// An input itself always goes. The rules are for what a folder holds.
     pub fn new(inputs: &[Input], rules: Rules) -> Result<Self> {
         let (mut selection, rules) = (Self::default(), Arc::new(rules));
@@ -232,7 +242,7 @@ impl Selection {
     }
 
     /// A job would find out only once it is paid for.
-    pub fn require_no_link_out(&self, base: &Path) -> Result<()> {
+    fn require_no_link_out(&self, base: &Path) -> Result<()> {
         let Some(links) = self.summary(base).names_of(Reason::LeadsOut) else { return Ok(()) };
         let message = format!(
             "these links lead out of the inputs: {links}. To send what one leads to, add the link to `inputs`; \

@@ -8,7 +8,7 @@ use anyhow::Result;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ionet_client::{Keypair, Pubkey};
 
-use crate::Renter;
+use crate::ProgressStore;
 
 /// As in a `.gitignore`. A repository's settings can hold a token, and its history anything.
 const SECRET_NAMES: &[&str] = &[
@@ -61,17 +61,17 @@ pub struct Private {
 }
 
 impl Private {
-    /// `more_paths` stay too, beside those of the renter's progress store.
-    pub async fn new(renter: &Renter, more_paths: &[PathBuf]) -> Result<Self> {
+    /// `more_paths` stay too, beside those of the progress store.
+    pub async fn new(store: &dyn ProgressStore, more_paths: &[PathBuf]) -> Result<Self> {
         let mut names = GitignoreBuilder::new("/");
         for name in SECRET_NAMES {
             names.add_line(None, name)?;
         }
-        let paths = [&renter.store.private_paths(), more_paths].concat();
+        let paths = [&store.private_paths(), more_paths].concat();
         Ok(Self {
             names: names.build()?,
             paths: paths.iter().filter_map(|path| path.canonicalize().ok()).collect(),
-            rentals: renter.store.rentals().await?.into_iter().map(|(cluster, _)| cluster).collect(),
+            rentals: store.rentals().await?.into_iter().map(|(cluster, _)| cluster).collect(),
         })
     }
 

@@ -10,7 +10,7 @@ use super::seal::SealedJob;
 use super::start::Start;
 use super::{Launch, Plan, Started};
 use crate::search::SHORT_REST;
-use crate::{CancellationToken, Error, Event, Rental, RentalRecord, Result, book};
+use crate::{Allowance, CancellationToken, Error, Event, Rental, RentalRecord, Result, book};
 
 /// Each costs transaction fees, and holds account rent until its start deadline.
 const MAX_FAILED_STARTS: usize = 5;
@@ -140,6 +140,7 @@ impl Launch {
     async fn try_attempt(&mut self, attempt: &Attempt, stop: &CancellationToken) -> Result<Outcome> {
         let Attempt { booking, sealed } = attempt;
         let rental = self.renter.rental(booking.cluster);
+        self.renter.store.approve(booking, Allowance::of(&self.job, sealed.most_hourly)).await?;
         let mut record = self.record_of(sealed);
         self.renter.store.save_rental(&booking.cluster, &record).await?;
         if let Some(volume) = &self.volume {

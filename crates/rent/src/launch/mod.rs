@@ -8,6 +8,7 @@ mod start;
 mod store_keys;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use attempts::Attempt;
 use futures_util::future::OptionFuture;
@@ -20,10 +21,12 @@ use seal::SealedJob;
 use crate::archive::Archive;
 use crate::book::PendingBooking;
 use crate::downloads::Downloads;
-use crate::inputs::{InputSummary, Modified, Private, Rules, Selection};
+use crate::inputs::{InputSummary, Modified, Selection};
 use crate::progress::live_among;
 use crate::search::{self, Budget, Search, Shape};
 use crate::{Claim, Error, Event, RentalRecord, Renter, Result, RunningJob, Volume};
+
+const BOOKING_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -41,12 +44,18 @@ pub struct Options {
     pub accepts_older_volume: bool,
     /// These are not booked.
     pub avoided_devices: Vec<Pubkey>,
+    /// This renter is about to book these for other jobs, so they are passed over for a moment.
+    pub being_booked: Vec<Pubkey>,
     /// The most that an hour of the machines may cost, in millionths of a dollar, if a price has been agreed.
     pub most_hourly: Option<u64>,
     /// How long an earlier try of the job has left to run, which its `hours` round up.
     pub seconds_left: Option<u32>,
+    /// Fund no more hours than these at first, unless the job commits. [`crate::Rental::plan_instalment`] adds the rest.
+    pub first_hours: Option<u32>,
     /// Paths of inputs are reported from here.
     pub folder: PathBuf,
+    /// Whether the inputs have been through their ignore files already, on another machine.
+    pub skips_ignore_files: bool,
     /// These hold earlier outputs, which are not sent as inputs.
     pub output_folders: Vec<PathBuf>,
     /// These hold secrets, and are not sent either.
@@ -63,9 +72,12 @@ impl Default for Options {
             waits: false,
             accepts_older_volume: false,
             avoided_devices: Vec::new(),
+            being_booked: Vec::new(),
             most_hourly: None,
             seconds_left: None,
+            first_hours: None,
             folder: PathBuf::new(),
+            skips_ignore_files: false,
             output_folders: vec!["outputs".into()],
             private_paths: Vec::new(),
         }
@@ -115,16 +127,21 @@ pub struct Started {
 impl Renter {
     /// Chooses and prices the machines, and changes nothing.
     pub async fn plan(&self, job: &Job, options: &Options) -> Result<(Plan, InputSummary)> {
-        let inputs = self.select_inputs(job, options).await?.summary(&options.folder);
+        let inputs = Selection::of_job(&job.inputs, &*self.store, options).await?.summary(&options.folder);
         let needed_bytes =
-            needed_bytes(&Downloads::list(job).await?, &Volume::of_job(job, &self.store)?).await?;
+            needed_bytes(&Downloads::list(job, &self.egress).await?, &Volume::of_job(job, self)?).await?;
         Ok((Plan::make(self, job, &mut self.search_for(job, options, needed_bytes).await?).await?, inputs))
+    }
+
+    /// As [`Self::plan`], from the job's keys alone: it reads no input, and asks no store.
+    pub async fn plan_machines(&self, job: &Job, options: &Options) -> Result<Plan> {
+        Plan::make(self, job, &mut self.search_for(job, options, 0).await?).await
     }
 
     /// Does all that can fail before a payment. The same job and options take up a launch that was interrupted.
     pub async fn prepare(&self, job: &Job, options: Options) -> Result<Launch> {
-        let selection = self.select_inputs(job, &options).await?;
-        let (downloads, volume) = (Downloads::list(job).await?, Volume::of_job(job, &self.store)?);
+        let selection = Selection::of_job(&job.inputs, &*self.store, &options).await?;
+        let (downloads, volume) = (Downloads::list(job, &self.egress).await?, Volume::of_job(job, self)?);
         let mut search = self.search_for(job, &options, needed_bytes(&downloads, &volume).await?).await?;
         let fingerprint = fingerprint(job, &self.key.pubkey())?;
         let request = borsh::to_vec(&(&search.request, &fingerprint, job.spec.to_json()))?;
@@ -180,14 +197,6 @@ impl Renter {
         Ok(launch)
     }
 
-    async fn select_inputs(&self, job: &Job, options: &Options) -> Result<Selection> {
-        let outputs = options.output_folders.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let private = Private::new(self, &options.private_paths).await?;
-        let selection = Selection::new(&job.inputs, Rules { private, honours_ignore_files: true, outputs })?;
-        selection.require_no_link_out(&options.folder)?;
-        Ok(selection)
-    }
-
     async fn search_for(&self, job: &Job, options: &Options, needed_bytes: u64) -> Result<Search> {
         let mut query = search::query_for(&job.machine, &job.spec)?;
         // Under a gigabyte, a host that claims no disk will do.
@@ -201,7 +210,10 @@ impl Renter {
             delegate: options.delegate,
             mint: token.mint,
             devices: options.devices.clone(),
-            hours: job.hours,
+            hours: options
+                .first_hours
+                .filter(|_| !job.commit)
+                .map_or(job.hours, |hours| hours.min(job.hours)),
             committed_hours: if job.commit { job.hours } else { 0 },
             max_price: job.max_price,
             slippage_bps: options.slippage_bps,
@@ -212,15 +224,17 @@ impl Renter {
         let budget = job.budget.map(|dollars| Budget { dollars, hours: job.hours, fees: token.terms.fees });
         let mut search = Search::new(self, query, shape, request).within(budget);
         search.most_hourly = options.most_hourly;
+        search.hours = job.hours;
         options
             .avoided_devices
             .iter()
             .for_each(|&device| search.leave_alone(device, attempts::FAILED_HOST_REST));
+        options.being_booked.iter().for_each(|&device| search.leave_alone(device, BOOKING_TIME));
         Ok(search)
     }
 
     async fn require_state_unused(&self, job: &Job) -> Result<()> {
-        let Some(name) = job.name.clone().filter(|_| has_state(job)) else { return Ok(()) };
+        let Some(name) = job.name.clone().filter(|_| job.spec.has_state()) else { return Ok(()) };
         let mut earlier = self.store.rentals().await?;
         earlier.retain(|(_, record)| record.name.as_ref() == Some(&name));
         let earlier = Vec::from_iter(earlier.into_iter().map(|(cluster, _)| cluster));
@@ -274,16 +288,12 @@ impl Launch {
             }
             Err(error) if self.waits && (error.is_shortage() || error.is_outage()) => {
                 // A store that gives no keys would otherwise show only when the wait is over.
-                store_keys::limit(&self.job, &Pubkey::default()).await?;
+                store_keys::limit(&self.job, &Pubkey::default(), &self.renter.egress).await?;
                 Ok(Proposal::Queue)
             }
             Err(error) => Err(error),
         }
     }
-}
-
-fn has_state(job: &Job) -> bool {
-    job.spec.cluster.as_ref().is_some_and(|topology| topology.state.is_some())
 }
 
 /// What is known to be on the job's disk before it starts.

@@ -66,7 +66,7 @@ impl Launch {
             let booked_at = u32::try_from(self.renter.client.now().await?).unwrap_or(u32::MAX);
             state.named = folder.map(|folder| NamedState { folder, booked_at });
         }
-        let limited = store_keys::limit(job, &booking.cluster).await?;
+        let limited = store_keys::limit(job, &booking.cluster, &self.renter.egress).await?;
         let store_hours = limited.as_ref().map(|limited| limited.hours);
         spec.store = limited.map(|limited| limited.store).or(spec.store);
 

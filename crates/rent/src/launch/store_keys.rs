@@ -8,6 +8,7 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, si
 use aws_sigv4::sign::v4::SigningParams;
 use chrono::DateTime;
 use ionet_client::Pubkey;
+use ionet_egress::Egress;
 use ionet_job::spec::CHECK_OBJECT;
 use ionet_job::volume::folder_in_store;
 use ionet_job::{Job, Store, StoreKeys};
@@ -36,12 +37,13 @@ pub struct Limited {
 }
 
 /// None unless the job's store has only the shell's keys.
-pub async fn limit(job: &Job, cluster: &Pubkey) -> Result<Option<Limited>> {
+pub async fn limit(job: &Job, cluster: &Pubkey, egress: &Egress) -> Result<Option<Limited>> {
     let Some((store, keys)) = job.spec.store.as_ref().zip(job.shell_keys.as_ref()) else { return Ok(None) };
-    let must_read = super::has_state(job) || job.spec.volume.is_some();
+    let must_read = job.spec.has_state() || job.spec.volume.is_some();
     let named_folder = job.name.as_deref().filter(|_| must_read).map(folder_in_store);
-    let limited =
-        async { Exchange::new(store, keys, must_read, named_folder)?.limit(cluster, job.hours).await };
+    let limited = async {
+        Exchange::new(store, keys, must_read, named_folder, egress)?.limit(cluster, job.hours).await
+    };
     limited.await.map(Some).map_err(|cause| {
         let cure = match cause.is::<CopiesAnything>() {
             true => {
@@ -82,13 +84,15 @@ impl<'a> Exchange<'a> {
         keys: &'a StoreKeys,
         must_read: bool,
         named_folder: Option<String>,
+        egress: &Egress,
     ) -> Result<Self> {
         ensure!(
             !store.prefix.contains(['*', '?', '$']),
             "a policy would take its `*`, `?` or `$` for a wildcard"
         );
-        let http = Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(PATIENCE).build()?;
-        Ok(Self { store, keys, must_read, named_folder, endpoint: store.endpoint.parse()?, http })
+        let (http, endpoint) = (egress.client().timeout(PATIENCE).build()?, store.endpoint.parse()?);
+        egress.check(&endpoint)?;
+        Ok(Self { store, keys, must_read, named_folder, endpoint, http })
     }
 
     fn is_amazon(&self) -> bool {

@@ -8,12 +8,13 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use borsh::{BorshDeserialize, BorshSerialize};
 pub use folder::FolderStore;
-use ionet_client::Pubkey;
+use ionet_client::{Booking, Pubkey};
+use ionet_store::volume::Place;
 pub(crate) use names::live_among;
 pub use names::resolve;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Allowance, Error, Result};
 
 /// It ends when it is dropped, or when its process dies.
 pub type Claim = Box<dyn Send + Sync>;
@@ -28,6 +29,11 @@ pub trait ProgressStore: Send + Sync {
     async fn save_booking(&self, request_key: &str, bytes: &[u8]) -> Result<()>;
     async fn remove_booking(&self, request_key: &str) -> Result<()>;
 
+    /// It comes before anything else is kept or sent of a booking, and may refuse it with [`Error::NotFunded`].
+    async fn approve(&self, _booking: &Booking, _allowance: Allowance) -> Result<()> {
+        Ok(())
+    }
+
     /// None for a job that was started elsewhere.
     async fn rental(&self, cluster: &Pubkey) -> Result<Option<RentalRecord>>;
     /// All that can be read, whether or not they are still open.
@@ -40,6 +46,10 @@ pub trait ProgressStore: Send + Sync {
     /// A folder on a disk, for the volumes of jobs that have no store.
     fn volumes_folder(&self) -> PathBuf {
         self.scratch_folder().join("volumes")
+    }
+    /// Where such a volume is kept instead, given the name of its folder.
+    fn volume_place(&self, _folder: &str) -> Option<Box<dyn Place>> {
+        None
     }
     /// What it keeps on this machine, which is never sent as a job's input.
     fn private_paths(&self) -> Vec<PathBuf>;

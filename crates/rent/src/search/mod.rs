@@ -51,6 +51,8 @@ pub(crate) struct Search {
     /// The most that an hour of all the machines may cost at their list prices, once the renter has agreed to a price.
     pub most_hourly: Option<u64>,
     budget: Option<Budget>,
+    /// How long the machines must stay on offer. The request may fund less.
+    pub hours: u32,
     /// Until when each device is left alone.
     resting: HashMap<Pubkey, Instant>,
 }
@@ -64,6 +66,7 @@ impl Search {
             renter: renter.clone(),
             query,
             shape,
+            hours: request.hours,
             request,
             most_hourly: None,
             budget: None,
@@ -76,7 +79,8 @@ impl Search {
     }
 
     pub fn leave_alone(&mut self, device: Pubkey, rest: Duration) {
-        self.resting.insert(device, Instant::now() + rest);
+        let until = Instant::now() + rest;
+        self.resting.entry(device).and_modify(|old| *old = until.max(*old)).or_insert(until);
     }
 
     fn is_resting(&self, device: &Pubkey) -> bool {
@@ -132,7 +136,7 @@ impl Search {
     async fn among_offers(&mut self) -> Result<Vec<Placed>> {
         let Self { renter: Renter { client, .. }, request, .. } = &*self;
         let (network, now) = tokio::try_join!(client.fetch_network(), client.now())?;
-        let until = after(now, network.params().start_window + request.hours * HOUR);
+        let until = after(now, network.params().start_window + self.hours * HOUR);
         let mut offers = offers_until(self.renter.api()?, &self.query, &request.mint, until).await?;
         let listed = offers.len();
         offers.retain(|offer| !offer.simulated);

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use ionet_egress::Egress;
 use ionet_job::spec::CHECK_OBJECT;
 use ionet_job::volume::{folder_in_store, folder_name};
 use ionet_job::{Job, Store};
 use ionet_store::volume::{Folder, Head, InBucket, Place};
 use ionet_store::{Bucket, Patience};
 
-use crate::{Claim, Error, ProgressStore, Result};
+use crate::{Claim, Error, ProgressStore, Renter, Result};
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
 const MAX_LISTED_OBJECTS: usize = 1_000_000;
@@ -23,20 +24,24 @@ const MAX_LISTED_OBJECTS: usize = 1_000_000;
 pub struct Volume {
     pub name: String,
     progress: Arc<dyn ProgressStore>,
-    /// With the renter's own keys. With none, it is kept on this machine.
+    /// With the renter's own keys. With none, it is kept where the progress store says.
     store: Option<Store>,
+    egress: Egress,
 }
 
 impl Volume {
     /// It need not exist.
     pub fn new(name: &str, progress: Arc<dyn ProgressStore>, store: Option<Store>) -> Self {
-        Self { name: name.into(), progress, store }
+        Self { name: name.into(), progress, store, egress: Egress::default() }
     }
 
-    pub(crate) fn of_job(job: &Job, progress: &Arc<dyn ProgressStore>) -> Result<Option<Self>> {
+    pub(crate) fn of_job(job: &Job, renter: &Renter) -> Result<Option<Self>> {
         match (&job.spec.volume, &job.name) {
             (None, _) => Ok(None),
-            (Some(_), Some(name)) => Ok(Some(Self::new(name, progress.clone(), job.own_store()))),
+            (Some(_), Some(name)) => Ok(Some(Self {
+                egress: renter.egress.clone(),
+                ..Self::new(name, renter.store.clone(), job.own_store())
+            })),
             (Some(_), None) => Err(Error::InvalidJob(
                 "a `volume` belongs to the job's `name`; give it one, or pass --name".into(),
             )),
@@ -47,7 +52,7 @@ impl Volume {
     pub async fn all(progress: &dyn ProgressStore, store: Option<&Store>) -> Result<Vec<Head>> {
         let mut places: Vec<Box<dyn Place>> = Vec::new();
         if let Some(store) = store {
-            let bucket = Bucket::connect(store, None, Patience::CHECK)?;
+            let bucket = Bucket::connect(store, &Egress::default(), Patience::CHECK)?;
             for object in bucket.list(&format!("{}volumes/", store.prefix), MAX_LISTED_OBJECTS).await? {
                 let folder =
                     object.key.strip_prefix(&store.prefix).and_then(|key| key.strip_suffix("head.json"));
@@ -72,12 +77,13 @@ impl Volume {
     /// None if there is no such volume.
     pub async fn head(&self) -> Result<Option<Head>> {
         let Some(store) = &self.store else {
-            let exists = self.progress.volumes_folder().join(folder_name(&self.name)).exists();
+            let exists = self.kept_elsewhere().is_some()
+                || self.progress.volumes_folder().join(folder_name(&self.name)).exists();
             return Ok(if exists { self.place()?.head().await? } else { None });
         };
         let head = self.place()?.head().await?;
         if head.is_none() {
-            require_readable(store, &self.name).await?;
+            require_readable(store, &self.name, &self.egress).await?;
         }
         Ok(head)
     }
@@ -92,17 +98,24 @@ impl Volume {
 
     fn folder(&self) -> Result<Option<Folder>> {
         let path = self.progress.volumes_folder().join(folder_name(&self.name));
-        Ok(self.store.is_none().then(|| Folder::open(path)).transpose()?)
+        Ok((self.store.is_none() && self.kept_elsewhere().is_none())
+            .then(|| Folder::open(path))
+            .transpose()?)
+    }
+
+    fn kept_elsewhere(&self) -> Option<Box<dyn Place>> {
+        self.progress.volume_place(&folder_name(&self.name))
     }
 
     fn place(&self) -> Result<Box<dyn Place>> {
-        Ok(match &self.store {
-            Some(store) => Box::new(InBucket::new(
-                Bucket::connect(store, None, Patience::TRANSFER)?,
+        Ok(match (&self.store, self.kept_elsewhere()) {
+            (Some(store), _) => Box::new(InBucket::new(
+                Bucket::connect(store, &self.egress, Patience::TRANSFER)?,
                 store,
                 &folder_in_store(&self.name),
             )),
-            None => Box::new(self.folder()?.context("the volume has no folder")?),
+            (None, Some(place)) => place,
+            (None, None) => Box::new(self.folder()?.context("the volume has no folder")?),
         })
     }
 
@@ -129,8 +142,8 @@ impl Volume {
 }
 
 /// To keys that may not read it, a volume looks missing, and it would be begun afresh over its saves.
-async fn require_readable(store: &Store, name: &str) -> anyhow::Result<()> {
-    let bucket = Bucket::connect(store, None, Patience::CHECK)?;
+async fn require_readable(store: &Store, name: &str, egress: &Egress) -> anyhow::Result<()> {
+    let bucket = Bucket::connect(store, egress, Patience::CHECK)?;
     let key = format!("{}{}{CHECK_OBJECT}", store.prefix, folder_in_store(name));
     let address = || format!("s3://{}/{}{}", store.bucket, store.prefix, folder_in_store(name));
     bucket.put_empty(&key).await.with_context(|| format!("cannot write to {}", address()))?;

@@ -1,5 +1,6 @@
 //! Sending a volume to its node, and fetching each save back.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -10,8 +11,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use ionet_client::ClientError;
 use ionet_client::economics::hours::after;
 use ionet_job::volume::KEPT_FOR;
-use ionet_job::{Status, VolumeStatus};
-use ionet_store::volume::{Place, Source};
+use ionet_job::{Saved, Status, VolumeStatus};
+use ionet_store::MAX_REQUESTS;
+use ionet_store::volume::{Head, Source};
 use ionet_tunnel::{Denial, Node};
 use tokio::fs::File;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
@@ -51,17 +53,22 @@ impl Source for OnNode<'_> {
 impl Volume {
     pub(crate) async fn send_to(&self, node: &Node, listener: &Listener) -> Result<Status> {
         let saved = self.head().await?.and_then(|head| head.saved);
-        if let Some((folder, saved)) = self.folder()?.zip(saved) {
+        if let Some(saved) = saved.filter(|_| self.store.is_none()) {
+            let ((folder, scratch), place) = (&self.workspace()?, &*self.place()?);
+            folder.fetch_save(place, &saved, u64::MAX).await?;
             let (objects, done) = (folder.objects_of(&saved).await?, &AtomicU64::new(0));
             let total_bytes = Some(objects.iter().map(|(_, bytes)| bytes).sum());
             let send = |(name, bytes): (String, u64)| {
                 let path = folder.path().join(&name);
                 async move {
-                    node.send_volume_object(
-                        &name,
-                        BufReader::with_capacity(BUFFER_BYTES, File::open(path).await?),
-                    )
-                    .await?;
+                    if !path.exists() {
+                        folder.fetch_object(place, &name, bytes).await?;
+                    }
+                    let file = File::open(&path).await?;
+                    if scratch.is_some() {
+                        std::fs::remove_file(path)?;
+                    }
+                    node.send_volume_object(&name, BufReader::with_capacity(BUFFER_BYTES, file)).await?;
                     let done_bytes = done.fetch_add(bytes, Ordering::Relaxed) + bytes;
                     listener.emit(Event::Progress {
                         transfer: Transfer::VolumeToNode,
@@ -74,6 +81,42 @@ impl Volume {
             stream::iter(objects).map(send).buffer_unordered(AT_ONCE).try_collect::<()>().await?;
         }
         Ok(node.begin_volume(saved).await?)
+    }
+
+    /// Makes a node's save the volume's latest. The head changes only once all of it is in place.
+    async fn receive(&self, node: &Node, head: &mut Head, saved: Saved, listener: &Listener) -> Result<()> {
+        let ((folder, scratch), place, source) = (&self.workspace()?, &*self.place()?, &OnNode(node));
+        folder.fetch_save(source, &saved, u64::MAX).await?;
+        let (objects, mut needed) = (folder.objects_of(&saved).await?, Vec::new());
+        if let Some(last) = &head.saved {
+            folder.fetch_save(place, last, u64::MAX).await?;
+            needed = folder.objects_of(last).await?;
+        }
+        // What was fetched of a save that has since been replaced goes first.
+        let names = place.names().await?;
+        place.discard(names.clone(), &[&needed[..], &objects].concat()).await?;
+        ionet_support::files::clear_staged(folder.path())?;
+        let present = HashSet::<String>::from_iter(names);
+        let lacking = Vec::from_iter(objects.iter().filter(|(name, _)| !present.contains(name)).cloned());
+        let (done, total_bytes) = (&AtomicU64::new(0), Some(lacking.iter().map(|(_, bytes)| bytes).sum()));
+        let fetch = |(name, bytes): (String, u64)| async move {
+            if !folder.path().join(&name).exists() {
+                folder.fetch_object(source, &name, bytes).await?;
+            }
+            if scratch.is_some() {
+                place.take(folder, &[(name, bytes)]).await?;
+            }
+            let done_bytes = done.fetch_add(bytes, Ordering::Relaxed) + bytes;
+            listener.emit(Event::Progress { transfer: Transfer::VolumeFromNode, done_bytes, total_bytes });
+            anyhow::Ok(())
+        };
+        let fetched =
+            stream::iter(lacking).map(fetch).buffer_unordered(MAX_REQUESTS).try_collect::<()>().await;
+        listener.emit(Event::ProgressEnded);
+        fetched?;
+        head.saved = Some(saved);
+        place.write_head(head).await?;
+        Ok(place.discard(needed.into_iter().map(|(name, _)| name).collect(), &objects).await?)
     }
 }
 
@@ -165,38 +208,18 @@ impl Rental {
         }
     }
 
-    /// The head changes only once all of a save is on this disk.
     async fn fetch_volume(&self, volume: &Volume, node: &Node, listener: &Listener) -> Result<VolumeStatus> {
         let _alone = volume.lock().await?;
         let status = status_of(node).await?;
         let head = volume.head().await?.filter(|head| head.is_held_by(&self.cluster.to_string()));
-        let Some((mut head, folder)) = head.zip(volume.folder()?) else { return Ok(status) };
+        let Some(mut head) = head.filter(|_| volume.store.is_none()) else { return Ok(status) };
         if let Some(saved) = status.saved.filter(|saved| head.saved != Some(*saved)) {
-            let report = |done_bytes, total| {
-                listener.emit(Event::Progress {
-                    transfer: Transfer::VolumeFromNode,
-                    done_bytes,
-                    total_bytes: Some(total),
-                })
-            };
-            // What was fetched of a save that has since been replaced goes first.
-            folder.fetch_save(&OnNode(node), &saved, u64::MAX).await?;
-            let mut needed = Vec::new();
-            for save in head.saved.iter().chain([&saved]) {
-                needed.extend(folder.objects_of(save).await?.into_iter().map(|(name, _)| name));
-            }
-            folder.keep_only(&needed)?;
-            let fetched = folder.fetch(&OnNode(node), &saved, u64::MAX, report).await;
-            listener.emit(Event::ProgressEnded);
-            fetched?;
-            head.saved = Some(saved);
-            folder.write_head(&head).await?;
-            folder.keep_only(folder.objects_of(&saved).await?.iter().map(|(name, _)| name))?;
+            volume.receive(node, &mut head, saved, listener).await?;
             node.begin_volume(Some(saved)).await.ok();
         }
         if status.is_final {
             (head.run, head.fault) = (None, status.fault.clone());
-            folder.write_head(&head).await?;
+            volume.place()?.write_head(&head).await?;
             node.release_volume().await.ok();
         }
         Ok(status)

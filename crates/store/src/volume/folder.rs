@@ -87,14 +87,18 @@ impl Folder {
         ensure!(due <= most_bytes, "the disk has no room for the volume's {}", bytesize::ByteSize(due));
         let (done, progress) = (&done, &progress);
         let fetch = |(name, bytes): (String, u64)| async move {
-            let (staged, path) = (files::stage(&self.0)?, self.0.join(&name));
-            ensure!(source.get(&name, staged.path(), bytes).await?, "the volume's {name} is missing");
-            ensure!(staged.path().metadata()?.len() == bytes, "the volume's {name} is cut short");
-            spawn_blocking(move || files::keep(staged, &path)).await??;
+            self.fetch_object(source, &name, bytes).await?;
             progress(done.fetch_add(bytes, Ordering::Relaxed) + bytes, due);
             Ok(())
         };
         stream::iter(lacking).map(fetch).buffer_unordered(MAX_REQUESTS).try_collect().await
+    }
+
+    pub async fn fetch_object(&self, source: &dyn Source, name: &str, bytes: u64) -> Result<()> {
+        let (staged, path) = (files::stage(&self.0)?, self.0.join(name));
+        ensure!(source.get(name, staged.path(), bytes).await?, "the volume's {name} is missing");
+        ensure!(staged.path().metadata()?.len() == bytes, "the volume's {name} is cut short");
+        Ok(spawn_blocking(move || files::keep(staged, &path)).await?.map(drop)?)
     }
 
     /// Removes every other object, and what a killed process left half written.

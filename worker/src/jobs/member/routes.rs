@@ -75,7 +75,7 @@ fn not_in_roster() -> Refusal {
 async fn host(State(jobs): State<Jobs>) -> Json<Readiness> {
     let addresses =
         jobs.shared.tunnel.borrow().as_ref().map(|tunnel| tunnel.own_addresses()).unwrap_or_default();
-    let reach = match addresses.iter().map(|&address| ionet_sandbox::is_public(address)).max() {
+    let reach = match addresses.iter().map(|&address| ionet_egress::is_public(address)).max() {
         Some(true) => Reach::Open,
         Some(false) => Reach::Private,
         None => Reach::RelayOnly,

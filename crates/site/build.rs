@@ -1,4 +1,4 @@
-//! Builds the web app into `OUT_DIR/site`, for the indexer to embed. It works on a copy, so that
+//! Builds the web app into `OUT_DIR/site`, to be embedded. It works on a copy, so that
 //! the checkout stays clean.
 
 use std::ffi::OsStr;
@@ -12,11 +12,11 @@ const NOT_SOURCES: [&str; 4] = ["node_modules", "dist", "test-results", "playwri
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
-    let (app, copy, site) = (Path::new("../app"), out.join("app"), out.join("site"));
+    let (app, copy, site) = (Path::new("../../app"), out.join("app"), out.join("site"));
     remove(&site)?;
     fs::create_dir(&site)?;
 
-    println!("cargo::rerun-if-changed=../generated/openapi.json");
+    println!("cargo::rerun-if-changed=build.rs");
     if !app.join("package.json").is_file() {
         return Ok(());
     }

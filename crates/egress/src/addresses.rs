@@ -31,7 +31,7 @@ const NOT_PUBLIC: [&str; 16] = [
 /// A wider route with no gateway is a VPN's way to the whole internet, not a network of neighbours.
 const WIDEST_ATTACHED: u8 = 8;
 
-pub(crate) fn not_public() -> impl Iterator<Item = IpNet> {
+pub fn not_public() -> impl Iterator<Item = IpNet> {
     NOT_PUBLIC.iter().map(|range| range.parse().expect("a valid range"))
 }
 
@@ -41,7 +41,7 @@ pub fn is_public(address: IpAddr) -> bool {
 
 /// A host's addresses, and the networks that it is on. In a data centre both may look public.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Surroundings {
+pub struct Surroundings {
     pub own: BTreeSet<IpNet>,
     pub attached: BTreeSet<IpNet>,
 }
@@ -109,13 +109,18 @@ pub async fn public_addresses(host: &str, port: u16, allowed: &[IpNet]) -> Resul
     let bare = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
     let resolved = tokio::net::lookup_host((bare, port)).await;
     let addresses: Vec<SocketAddr> = resolved.with_context(|| format!("cannot resolve {host}"))?.collect();
+    require_open(host, &Vec::from_iter(addresses.iter().map(SocketAddr::ip)), allowed)?;
+    Ok(addresses)
+}
+
+pub(crate) fn require_open(host: &str, addresses: &[IpAddr], allowed: &[IpNet]) -> Result<()> {
     let surroundings = Surroundings::of(&["thread-self"])?;
-    let is_open = |address| surroundings.is_open(address, allowed);
     ensure!(
-        !addresses.is_empty() && addresses.iter().all(|address| is_open(address.ip().to_canonical())),
+        !addresses.is_empty()
+            && addresses.iter().all(|address| surroundings.is_open(address.to_canonical(), allowed)),
         "{host} is not a public address, and this host has not opened it"
     );
-    Ok(addresses)
+    Ok(())
 }
 
 #[cfg(test)]

@@ -31,7 +31,7 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    pub(super) fn new(connection: Connection, turn: Option<OwnedMutexGuard<()>>) -> Self {
+    pub fn new(connection: Connection, turn: Option<OwnedMutexGuard<()>>) -> Self {
         Self { connection, _turn: turn }
     }
 
@@ -111,5 +111,20 @@ impl<'c> Executor<'c> for &'c mut Connection {
         'c: 'e,
     {
         self.backend().prepare_with(sql, parameters)
+    }
+}
+
+/// Whether the same query may work later.
+pub fn is_outage(error: &sqlx::Error) -> bool {
+    use sqlx::Error::*;
+    match error {
+        Io(_) | Tls(_) | Protocol(_) | PoolTimedOut | PoolClosed | WorkerCrashed => true,
+        Database(error) => error.code().is_some_and(|code| match code.len() {
+            // PostgreSQL: connections, a standby's conflicts, resources, and shutdown or cancelling.
+            5 => ["08", "40", "53", "57"].iter().any(|class| code.starts_with(class)),
+            // SQLite, in the low byte: busy, locked, an I/O error, and a file that will not open.
+            _ => code.parse().is_ok_and(|code: u32| [5, 6, 10, 14].contains(&(code & 0xff))),
+        }),
+        _ => false,
     }
 }
