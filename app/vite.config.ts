@@ -6,7 +6,11 @@ const indexer = process.env.IONET_API_URL;
 
 export default defineConfig({
   plugins: [react()],
-  // The content security policy allows no font in a `data:` URL.
-  build: { assetsInlineLimit: 0 },
+  build: {
+    // The content security policy allows no font in a `data:` URL.
+    assetsInlineLimit: 0,
+    // The indexer serves the first page, and IO Cloud the second.
+    rolldownOptions: { input: ["index.html", "cloud.html"] },
+  },
   server: { proxy: indexer ? { "/v1": indexer, "/healthz": indexer, "/openapi.json": indexer } : {} },
 });

@@ -29,9 +29,9 @@ async function startEngine() {
 
 export type Stage = Awaited<ReturnType<typeof openStage>>;
 
-export async function openStage() {
+export async function openStage(...options: string[]) {
   const engine = await startEngine();
-  const network = await startNetwork("--engine", engine.socket).catch(async (error) => {
+  const network = await startNetwork("--engine", engine.socket, ...options).catch(async (error) => {
     await engine.close();
     throw error;
   });

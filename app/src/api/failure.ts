@@ -1,11 +1,12 @@
 import { printableJson } from "../format/text";
 
-/** A request that the indexer refused or never answered. */
+/** A request that the server refused or never answered. */
 export class ApiFailure extends Error {
-  /** `status` is absent when no answer came. */
+  /** `status` is absent when no answer came. `code` is the API's name for the error. */
   constructor(
     message: string,
     readonly status?: number,
+    readonly code?: string,
   ) {
     super(message);
   }
@@ -16,19 +17,23 @@ export class ApiFailure extends Error {
   }
 }
 
-interface Outcome<Reply> {
+export interface Outcome<Reply> {
   data?: Reply;
   error?: unknown;
   response: Response;
 }
 
 /** The reply's body, or an `ApiFailure` in words that a visitor can read. */
-export async function bodyOf<Reply>(request: Promise<Outcome<Reply>>): Promise<Reply> {
+export async function bodyOf<Reply>(
+  request: Promise<Outcome<Reply>>,
+  server = "The indexer",
+): Promise<Reply> {
   const { data, error, response } = await request.catch(() => {
-    throw new ApiFailure("The indexer did not answer.");
+    throw new ApiFailure(`${server} did not answer.`);
   });
   if (data !== undefined) return printableJson(data);
-  // A proxy in front of the indexer sends errors in a form of its own.
-  const message = (printableJson(error) as { error?: { message?: string } } | undefined)?.error?.message;
-  throw new ApiFailure(message ?? `The indexer answered with status ${response.status}.`, response.status);
+  // A proxy in front of the server sends errors in a form of its own.
+  const detail = (printableJson(error) as { error?: { name?: string; message?: string } } | undefined)?.error;
+  const message = detail?.message ?? `${server} answered with status ${response.status}.`;
+  throw new ApiFailure(message, response.status, detail?.name);
 }

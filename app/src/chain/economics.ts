@@ -1,11 +1,11 @@
 // The parts of crates/economics that a page needs before it can ask the chain. The test vectors hold it to them.
 
+import { DOLLAR_DECIMALS } from "../format/decimal";
 import type { Fees, Lease, Listing, ListingTerms, Lot, Quote } from "../generated/programs/market";
 import type { ClassTerms, DeviceStake, Params, Position, StakersShare } from "../generated/programs/staking";
 
 export const HOUR = 3600;
 export const DAY = 24 * HOUR;
-export const DOLLAR_DECIMALS = 6;
 export const SOL_DECIMALS = 9;
 /** Twelve months, leap day included. */
 export const MAX_BOOKING_HOURS = 366 * 24;

@@ -1,7 +1,6 @@
 // Between base units and what people type and read.
 
-import { dollars, fromUnits, grouped } from "../format/decimal";
-import { DOLLAR_DECIMALS } from "./economics";
+import { DOLLAR_DECIMALS, dollars, fromUnits, grouped } from "../format/decimal";
 
 const U64_MAX = 2n ** 64n - 1n;
 const LONGEST = 40;

@@ -5,7 +5,7 @@ import { Amount } from "../ui/Amount";
 import { NoRows } from "../ui/NoRows";
 import { PagedList } from "../ui/PagedList";
 import { type Column, Noted, Table } from "../ui/Table";
-import { RelativeTime } from "../ui/Time";
+import { RelativeTime } from "../ui/RelativeTime";
 import { RentalState } from "./RentalState";
 
 const money = (heading: string, field: "deposit" | "accrued" | "refund"): Column<Schemas["Cluster"]> => ({

@@ -4,7 +4,7 @@ import { Amount } from "../ui/Amount";
 import { NoRows } from "../ui/NoRows";
 import { PagedList } from "../ui/PagedList";
 import { type Column, Table } from "../ui/Table";
-import { RelativeTime } from "../ui/Time";
+import { RelativeTime } from "../ui/RelativeTime";
 import { type ChainEvent, type Description, describe } from "./describe";
 import { Subject, TopicIcon } from "./parts";
 

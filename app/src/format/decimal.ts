@@ -1,5 +1,7 @@
 // Amounts arrive as decimal strings with up to 20 digits, more than a float holds.
 
+export const DOLLAR_DECIMALS = 6;
+
 const DECIMAL = /^(\d+)(?:\.(\d+))?$/;
 
 function split(amount: string): { whole: string; fraction: string } {

@@ -44,6 +44,8 @@ export function relative(at: number, now: number): string {
   return at < now ? `${span} ago` : `in ${span}`;
 }
 
+export const size = (bytes: number) => rate(bytes, "B");
+
 export function memory(mib: number): string {
   return mib < 1024 ? `${mib} MiB` : `${count(Math.round(mib / 1024))} GiB`;
 }

@@ -9,7 +9,7 @@ import { NoRows } from "../ui/NoRows";
 import { Page } from "../ui/Page";
 import { PagedList } from "../ui/PagedList";
 import { type Column, Table } from "../ui/Table";
-import { RelativeTime } from "../ui/Time";
+import { RelativeTime } from "../ui/RelativeTime";
 import { useFilters } from "../ui/useFilters";
 import { Lookup } from "./Lookup";
 

@@ -11,7 +11,7 @@ import { Button } from "../ui/Button";
 import { Card } from "../ui/Card";
 import { Loaded } from "../ui/Loaded";
 import { NoRows } from "../ui/NoRows";
-import { RelativeTime } from "../ui/Time";
+import { RelativeTime } from "../ui/RelativeTime";
 
 /** Without the bookkeeping of running rentals, which would drown the rest. */
 const NEWS: Schemas["EventName"][] = [

@@ -22,7 +22,7 @@ import { transact } from "../wallet/session";
 import { createStore } from "../wallet/store";
 import { useForm } from "../wallet/useForm";
 import { type Order, planBooking } from "./booking";
-import { parseCommand, parseEnv, parseImage } from "./job";
+import { parseCommand, parseEnv, parseImage } from "./fields";
 import { gatewayKey } from "./node";
 import { Payments } from "./Payments";
 import { choosePayment, obstacleTo, type Offering, ratesOf, readOffering } from "./quote";

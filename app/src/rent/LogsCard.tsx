@@ -1,13 +1,13 @@
-import { useEffect, useEffectEvent, useLayoutEffect, useRef, useState } from "react";
+import { useEffect, useEffectEvent, useRef, useState } from "react";
 import { explain } from "../chain/failure";
 import { count } from "../format/units";
 import { Banner } from "../ui/Banner";
 import { Card } from "../ui/Card";
+import { LogBox } from "./LogBox";
 import { KEPT_LINES, type LogLine, readLog } from "./logs";
 import { askJob, type JobAccess } from "./node";
 
 const RECONNECT_MS = 2_000;
-const NEAR_THE_END_PX = 24;
 
 function useLog(access: JobAccess, isLive: boolean) {
   const [lines, setLines] = useState<LogLine[]>([]);
@@ -43,36 +43,12 @@ function useLog(access: JobAccess, isLive: boolean) {
 
 export function LogsCard({ access, isLive }: { access: JobAccess; isLive: boolean }) {
   const { lines, error } = useLog(access, isLive);
-  const box = useRef<HTMLDivElement>(null);
-  const isAtEnd = useRef(true);
-  useLayoutEffect(() => {
-    if (isAtEnd.current) box.current?.scrollTo({ top: box.current.scrollHeight });
-  }, [lines]);
-
   const note =
     lines.length === KEPT_LINES && `The last ${count(KEPT_LINES)} lines. ionet cluster logs gives them all.`;
   return (
     <Card title="Logs" note={note}>
       {error && <Banner tone="warning">{error}</Banner>}
-      <div
-        ref={box}
-        className="log code-block"
-        role="log"
-        aria-label="The job’s output"
-        aria-live="off"
-        tabIndex={0}
-        onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
-          isAtEnd.current = scrollHeight - scrollTop - clientHeight < NEAR_THE_END_PX;
-        }}
-      >
-        {lines.length === 0 && <span className="note">Nothing has been printed{isLive && " yet"}.</span>}
-        {lines.map(({ at, stream, text }, index) => (
-          <div key={index} data-stream={stream}>
-            <time dateTime={at}>{at.slice(11, 19)}</time>
-            <span>{text}</span>
-          </div>
-        ))}
-      </div>
+      <LogBox lines={lines} isLive={isLive} />
     </Card>
   );
 }

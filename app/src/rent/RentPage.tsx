@@ -15,7 +15,7 @@ import { Page } from "../ui/Page";
 import { PagedList } from "../ui/PagedList";
 import { type Column, Noted, Table } from "../ui/Table";
 import { Tabs } from "../ui/Tabs";
-import { RelativeTime } from "../ui/Time";
+import { RelativeTime } from "../ui/RelativeTime";
 import { useFilters } from "../ui/useFilters";
 import { WithWallet } from "../wallet/parts";
 import { useChainQuery } from "../wallet/queries";

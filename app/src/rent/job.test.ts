@@ -2,7 +2,8 @@ import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { vectors } from "../../test/vectors";
 import { curlOf } from "./endpoint";
-import { parseCommand, parseEnv, parseImage, sealJob, writeSpec } from "./job";
+import { sealJob, writeSpec } from "./job";
+import { parseCommand, parseEnv, parseImage } from "./fields";
 
 const sha256 = (text: string) => createHash("sha256").update(text).digest("hex");
 const DRAFT = { image: "busybox", command: "echo é", env: { A: "1" }, port: 80, path: "/" };

@@ -15,8 +15,8 @@ export interface LogLine {
   text: string;
 }
 
-function parse(record: string): LogLine {
-  const { at, stream, text } = printableJson(JSON.parse(record));
+/** The line as a terminal would leave it, without colours and cut to a length that a page can hold. */
+export function shownLine({ at, stream, text }: LogLine): LogLine {
   const plain = String(text).replace(TERMINAL_CODES, "").trimEnd();
   // A progress bar draws itself again after each carriage return.
   const last = plain.slice(plain.lastIndexOf("\r") + 1);
@@ -26,6 +26,8 @@ function parse(record: string): LogLine {
     text: last.length > LONGEST_SHOWN ? `${last.slice(0, LONGEST_SHOWN)}…` : last,
   };
 }
+
+const parse = (record: string) => shownLine(printableJson(JSON.parse(record)));
 
 /** Gives the whole lines of each chunk as it comes. */
 export async function readLog(

@@ -11,8 +11,8 @@ import {
   Rocket,
   Server,
 } from "lucide-react";
-import { Link, useLocation } from "wouter";
 import { IndexerStatus } from "./IndexerStatus";
+import { Sections } from "./Sections";
 
 const GROUPS = {
   Explore: [
@@ -33,27 +33,9 @@ const GROUPS = {
 };
 
 export function Navigation({ onNavigate }: { onNavigate?: () => void }) {
-  const [path] = useLocation();
-  const section = `/${path.split("/")[1]}`;
   return (
     <>
-      <nav className="sections" aria-label="Sections">
-        {Object.entries(GROUPS).map(([group, links]) => (
-          <div key={group} role="group" aria-label={group}>
-            <span aria-hidden>{group}</span>
-            {links.map(({ href, label, Icon }) => (
-              <Link
-                key={href}
-                href={href}
-                aria-current={href === section ? "page" : undefined}
-                onClick={onNavigate}
-              >
-                <Icon /> {label}
-              </Link>
-            ))}
-          </div>
-        ))}
-      </nav>
+      <Sections groups={GROUPS} onNavigate={onNavigate} />
       <IndexerStatus />
     </>
   );

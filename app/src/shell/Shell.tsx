@@ -1,95 +1,20 @@
-import { Menu } from "lucide-react";
-import { type ReactNode, Suspense, useEffect, useRef, useState } from "react";
-import { Link, useLocation } from "wouter";
+import type { ReactNode } from "react";
 import { SearchBox } from "../search/SearchBox";
-import { IconButton } from "../ui/Button";
-import { Dialog } from "../ui/Dialog";
-import { Skeleton } from "../ui/Loaded";
-import { CrashBoundary } from "./CrashBoundary";
+import { Frame } from "./Frame";
 import { IndexerWarning } from "./IndexerStatus";
 import { Navigation } from "./Navigation";
 import { SimulationNote } from "./SimulationNote";
-import { ThemeButton } from "./ThemeButton";
 
 export function Shell({ wallet, children }: { wallet?: ReactNode; children: ReactNode }) {
-  const [path] = useLocation();
-  const main = useRef<HTMLElement>(null);
-  const shownPath = useRef(path);
-  const traversedTo = useRef<string>(undefined);
-
-  useEffect(() => {
-    const remember = () => (traversedTo.current = location.pathname);
-    // Captured, so that it runs before the router's own listener.
-    addEventListener("popstate", remember, { capture: true });
-    return () => removeEventListener("popstate", remember, { capture: true });
-  }, []);
-
-  // No page loads on a change of route, so readers and keyboards have to be led to the new content.
-  useEffect(() => {
-    if (shownPath.current === path) return;
-    shownPath.current = path;
-    main.current?.focus({ preventScroll: true });
-    // Going back or forward, the browser restores the place itself.
-    if (traversedTo.current !== path) window.scrollTo(0, 0);
-    traversedTo.current = undefined;
-  }, [path]);
-
-  return (
-    <div className="shell">
-      <a className="skip-link button button-primary" href="#content">
-        Skip to content
-      </a>
-      <aside className="sidebar" aria-label="Site">
-        <Brand />
-        <Navigation />
-      </aside>
-      <header className="topbar">
-        <div className="topbar-start">
-          <MenuButton />
-          <Brand />
-        </div>
-        <SearchBox />
-        <div className="topbar-tools">
-          <ThemeButton />
-          {wallet}
-        </div>
-      </header>
-      <main id="content" className="stack" ref={main} tabIndex={-1}>
-        <SimulationNote />
-        <IndexerWarning />
-        <CrashBoundary key={path}>
-          <Suspense fallback={<Skeleton what="the page" />}>{children}</Suspense>
-        </CrashBoundary>
-      </main>
-      <footer className="colophon note">
-        <span>An open GPU marketplace on Solana. Independent of io.net, and unaudited.</span>
-        <a href="/openapi.json">API description</a>
-      </footer>
-    </div>
-  );
-}
-
-function Brand() {
-  return (
-    <Link href="/" className="brand">
-      <img src="/icon.svg" alt="" width={26} height={26} />
-      ionet
-    </Link>
-  );
-}
-
-function MenuButton() {
-  const [isOpen, setOpen] = useState(false);
-  return (
+  const notices = (
     <>
-      <IconButton label="Menu" onClick={() => setOpen(true)}>
-        <Menu />
-      </IconButton>
-      {isOpen && (
-        <Dialog drawer title="ionet" onClose={() => setOpen(false)}>
-          <Navigation onNavigate={() => setOpen(false)} />
-        </Dialog>
-      )}
+      <SimulationNote />
+      <IndexerWarning />
     </>
+  );
+  return (
+    <Frame name="ionet" Navigation={Navigation} search={<SearchBox />} tools={wallet} notices={notices}>
+      {children}
+    </Frame>
   );
 }

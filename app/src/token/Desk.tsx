@@ -7,7 +7,7 @@ import { Card } from "../ui/Card";
 import { Notice } from "../ui/Notice";
 import { PagedList } from "../ui/PagedList";
 import { type Column, Table } from "../ui/Table";
-import { RelativeTime } from "../ui/Time";
+import { RelativeTime } from "../ui/RelativeTime";
 
 const KINDS = {
   fees: { title: "Fees", isForSale: true, fate: "Sold for $IO, which burns", section: "" },

@@ -2,7 +2,9 @@ import { type SubmitEvent, useState } from "react";
 import { flushSync } from "react-dom";
 import type { Parsed } from "../chain/units";
 
-type Values<Fields> = { [Name in keyof Fields]: Fields[Name] extends Parsed<infer Value> ? Value : never };
+export type Values<Fields> = {
+  [Name in keyof Fields]: Fields[Name] extends Parsed<infer Value> ? Value : never;
+};
 
 /** A form's parsed fields. Their errors show from the first try to submit, which goes to the first of them. */
 export function useForm<Fields extends Record<string, Parsed<unknown>>>(fields: Fields) {
