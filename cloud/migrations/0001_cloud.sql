@@ -83,6 +83,8 @@ CREATE TABLE batches (
     upload TEXT,
     width BIGINT,
     budget BIGINT,
+    -- The most that an hour of one of its jobs may cost, where `max_price` is not the limit.
+    most_hourly BIGINT,
     committed BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL
 );
@@ -122,6 +124,8 @@ CREATE TABLE jobs (
     error_name TEXT,
     error_message TEXT,
     created_at BIGINT NOT NULL,
+    -- It moves on when a lost machine puts the job back in the queue.
+    queued_at BIGINT NOT NULL,
     started_at BIGINT,
     ended_at BIGINT,
     files_removed_at BIGINT
@@ -131,7 +135,7 @@ CREATE INDEX jobs_by_state ON jobs (account, state, number);
 CREATE INDEX jobs_by_name ON jobs (account, name, number);
 CREATE INDEX jobs_by_batch ON jobs (batch, number);
 CREATE INDEX jobs_by_batch_and_state ON jobs (batch, state, cost);
-CREATE INDEX queued_jobs ON jobs (lane, number) WHERE state = 'queued';
+CREATE INDEX queued_jobs ON jobs (lane, account, number) WHERE state = 'queued';
 CREATE INDEX active_jobs ON jobs (owner, stop) WHERE state IN ('starting', 'running');
 CREATE INDEX live_jobs ON jobs (fingerprint) WHERE ended_at IS NULL;
 CREATE INDEX jobs_with_files ON jobs (ended_at) WHERE files_removed_at IS NULL;
@@ -163,8 +167,11 @@ CREATE TABLE rentals (
     -- Why its next hour cannot be funded.
     warning_name TEXT,
     warning TEXT,
+    -- Set while its node may have a last save that the store lacks.
+    owes_volume_since BIGINT,
     closed_at BIGINT
 );
+CREATE INDEX owing_rentals ON rentals (owes_volume_since) WHERE owes_volume_since IS NOT NULL;
 CREATE INDEX open_rentals ON rentals (account) WHERE closed_at IS NULL;
 
 -- Each row moves an amount from one book to another, so the books always add up to zero.

@@ -12,6 +12,12 @@ use crate::database::take_numbers;
 use crate::wire::{Dollars, EntryKind};
 use crate::{now, webhooks};
 
+const CREDIT: &str = "the account's credit";
+const KEY_LIMIT: &str = "the key's spending limit";
+const BUDGET: &str = "the sweep's budget";
+/// The hour that runs, and the two that are funded ahead.
+const KEPT_HOURS: i64 = 3;
+
 pub struct Entry<'a> {
     pub account: &'a str,
     pub kind: EntryKind,
@@ -129,9 +135,9 @@ impl Purse {
 
     pub fn shortfall(&self, amount: i64) -> Option<Shortfall> {
         let limits = [
-            ("OutOfCredit", "the account's credit", Some(self.credit)),
-            ("KeyLimitReached", "the key's spending limit", self.key_room),
-            ("OverBudget", "the sweep's budget", self.batch_room),
+            ("OutOfCredit", CREDIT, Some(self.credit)),
+            ("KeyLimitReached", KEY_LIMIT, self.key_room),
+            ("OverBudget", BUDGET, self.batch_room),
         ];
         limits.into_iter().find_map(|(name, what, room)| {
             let room = Dollars(room.filter(|&room| amount > room.max(0))?);
@@ -143,6 +149,50 @@ impl Purse {
                 ),
             })
         })
+    }
+
+    /// The limit, if there is one, whose room live jobs may need before one more of `hours` should start. They get their
+    /// next hours of the credit and of a key's limit, and all their hours of a sweep's budget, which nobody can add to.
+    pub async fn needed_by_others(
+        &self,
+        db: &mut Connection,
+        hourly: i64,
+        hours: i64,
+    ) -> Result<Option<&'static str>> {
+        record! {
+            struct Live {
+                api_key: String,
+                batch: String,
+                hours: i64,
+                hourly: Option<i64>,
+                committed: Option<i64>,
+            }
+        }
+        let live: Vec<Live> = rows!(
+            db,
+            "SELECT api_key, batch, hours, hourly, committed FROM jobs LEFT JOIN rentals ON rentals.cluster = jobs.cluster
+             WHERE jobs.account = $1 AND state IN ('starting', 'running')",
+            &self.account,
+        )?;
+        let is_short =
+            |room: Option<i64>, most_hours: i64, own_hours: i64, counts: &dyn Fn(&str, &str) -> bool| {
+                let others = live.iter().filter(|job| counts(&job.api_key, &job.batch));
+                let needs = others.map(|job| {
+                    (job.hourly.unwrap_or(hourly).saturating_mul(most_hours.min(job.hours))
+                        - job.committed.unwrap_or(0))
+                    .max(0)
+                });
+                let needed = needs
+                    .reduce(i64::saturating_add)
+                    .map(|needed| needed.saturating_add(hourly.saturating_mul(own_hours)));
+                needed.zip(room).is_some_and(|(needed, room)| needed > room)
+            };
+        let limits = [
+            (CREDIT, is_short(Some(self.credit), KEPT_HOURS, 1, &|_, _| true)),
+            (KEY_LIMIT, is_short(self.key_room, KEPT_HOURS, 1, &|key, _| key == self.api_key)),
+            (BUDGET, is_short(self.batch_room, i64::MAX, hours, &|_, batch| batch == self.batch)),
+        ];
+        Ok(limits.into_iter().find_map(|(limit, is_short)| is_short.then_some(limit)))
     }
 
     /// Whether something that counts against that limit is still held, and may come back.

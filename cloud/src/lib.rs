@@ -38,6 +38,7 @@ use ionet_client::economics::MicroUsd;
 use ionet_client::market::state::PaymentToken;
 use ionet_client::{Client, Keypair, Pace, Signer};
 use ionet_egress::Egress;
+use ionet_http::Seats;
 use ionet_rent::{FolderStore, Renter, Settings};
 use jobs::Queue;
 use metrics::Metrics;
@@ -48,6 +49,9 @@ use scratch::Scratch;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use vault::Vault;
+
+const MAX_TRANSFERS: u32 = 16;
+const MAX_TRANSFERS_EACH: u32 = 4;
 
 /// What every route and loop shares.
 pub(crate) struct Shared {
@@ -68,6 +72,8 @@ pub(crate) struct Shared {
     queue: Queue,
     metrics: Metrics,
     scratch: Scratch,
+    /// For uploads and volumes on their way, by account. Each takes memory, or room on the disk.
+    transfers: Arc<Seats<String>>,
     stop: CancellationToken,
 }
 
@@ -106,6 +112,7 @@ impl Service {
             renter: Renter::new(client, wallet.insecure_clone(), settings).await?,
             queue: Queue::new(stop.clone()),
             metrics: Metrics::new(),
+            transfers: Seats::new(MAX_TRANSFERS, MAX_TRANSFERS_EACH),
             public_url: public_url.trim_end_matches('/').into(),
             options,
             process,
@@ -133,6 +140,7 @@ impl Service {
             cloud.in_turn("transfers", pace(3), payments::transfers::passes(cloud)).boxed(),
             cloud.in_turn("cards", pace(1), || payments::cards::pass(cloud).boxed()).boxed(),
             cloud.in_turn("webhooks", pace(1), || webhooks::pass(cloud).boxed()).boxed(),
+            cloud.in_turn("volumes", pace(60), || jobs::late_saves::pass(cloud).boxed()).boxed(),
             cloud.in_turn("retention", pace(3_600), || retention::pass(cloud).boxed()).boxed(),
         ]);
         let outcome = tokio::select! {

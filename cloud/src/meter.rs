@@ -6,9 +6,11 @@ use ionet_client::economics::Checked;
 use ionet_client::market::state::Cluster;
 use ionet_client::{ClientError, Pubkey};
 use ionet_cranks::Cranks;
-use ionet_rent::{Allowance, Error, history};
+use ionet_rent::{Allowance, Error};
 use serde_json::json;
 
+use crate::jobs::Progress;
+use crate::jobs::faults::{is_our_outage, public_words};
 use crate::ledger::{Purse, Shortfall};
 use crate::{Cloud, now, webhooks};
 
@@ -110,13 +112,14 @@ impl Open {
         cluster: &Cluster,
         allowance: &Allowance,
     ) -> Result<Option<Shortfall>> {
-        let rental = cloud.renter.rental(address);
+        let rental = Progress::of_account(cloud, &self.account).renter(drop).rental(address);
+        let refused = |error: Error| match is_our_outage(&error) {
+            true => Err(error.into()),
+            false => Ok(Some(Shortfall { name: "RentalEnded", message: public_words(&error) })),
+        };
         let renewal = match rental.plan_instalment(cluster, allowance).await {
             Ok(Some(renewal)) => renewal,
-            Err(error) if !error.is_outage() => {
-                return Ok(Some(Shortfall { name: "RentalEnded", message: error.to_string() }));
-            }
-            other => return Ok(other.map(|_| None)?),
+            other => return other.map_or_else(refused, |_| Ok(None)),
         };
         let mut db = cloud.database.lock(&self.account).await?;
         let total = renewal.cluster.funds.deposited.plus(renewal.max_deposit)?;
@@ -132,7 +135,7 @@ impl Open {
             i64::try_from(renewal.hourly.0)?
         )?;
         db.commit().await?;
-        Ok(rental.extend(&renewal, &cloud.wallet).await.map(|_| None)?)
+        rental.extend(&renewal, &cloud.wallet).await.map_or_else(refused, |_| Ok(None))
     }
 
     async fn warn(&self, cloud: &Cloud, shortfall: Option<Shortfall>, seconds_left: i64) -> Result<()> {
@@ -164,15 +167,11 @@ impl Open {
                 self.record(cloud, account.funds.earned.plus(account.funds.fees)?, Step::Close).await
             }
             Ok(_) => Ok(()),
+            // Neither the chain nor the indexer knows it, and it can be opened no more.
             Err(Error::Chain(ClientError::AccountNotFound { .. }))
                 if time > self.start_deadline + DEADLINE_MARGIN =>
             {
-                // It was never opened, or else so long ago that the RPC node has forgotten it.
-                match history::indexed_rental(cloud.renter.api()?, &cloud.token, &address).await? {
-                    Some(past) if past.ended_at.is_none() || past.in_escrow > 0 => Ok(()),
-                    Some(past) => self.record(cloud, past.paid.plus(past.fees)?, Step::Close).await,
-                    None => self.record(cloud, 0, Step::Close).await,
-                }
+                self.record(cloud, 0, Step::Close).await
             }
             // It could still be opened, but no job would be sent to it, so it can bill nothing.
             Err(Error::Chain(ClientError::AccountNotFound { .. }))

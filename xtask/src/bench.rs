@@ -5,12 +5,14 @@ use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
 use crate::cargo::{build, build_apart};
-use crate::{cluster, rental};
+use crate::{cloud, cluster, rental};
 
 const ONEDNN_VERSION: &str = "3.13.4";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Name {
+    /// IO Cloud: a job's start beside the CLI's, a sweep on eight machines, and the API with 10,000 jobs. It takes root.
+    Cloud,
     /// A Ray cluster's start and its healing, a job against bare Ray, and the mesh. It takes root.
     Cluster,
     /// Compute units and transaction bytes of every instruction.
@@ -40,6 +42,7 @@ pub fn run(shell: &Shell, name: Name, devices: Option<u32>, minutes: u64) -> Res
             Ok(shell.cmd(build(shell, "bench-fleet", true, None)?).quiet().run()?)
         }
         Name::Compute => Ok(shell.cmd(build(shell, "bench-compute", false, None)?).quiet().run()?),
+        Name::Cloud => cloud::run(build(shell, "ionet", true, None)?),
         Name::Rental => rental::run(build(shell, "ionet", true, None)?),
         Name::Rpc => {
             let (ionet, story) = (build_apart(shell, "ionet", true)?, build_apart(shell, "story", true)?);

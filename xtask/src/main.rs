@@ -3,6 +3,7 @@
 mod agave;
 mod bench;
 mod cargo;
+mod cloud;
 mod cluster;
 mod dist;
 mod layers;

@@ -866,6 +866,8 @@ export interface components {
             hours: number;
             id: string;
             image: string;
+            /** @description Whether it has been told to stop, and is finishing up and being saved. */
+            is_stopping: boolean;
             /**
              * Format: int32
              * @description Its place in the sweep, from 0.
@@ -950,6 +952,8 @@ export interface components {
                 hours: number;
                 id: string;
                 image: string;
+                /** @description Whether it has been told to stop, and is finishing up and being saved. */
+                is_stopping: boolean;
                 /**
                  * Format: int32
                  * @description Its place in the sweep, from 0.
@@ -1124,6 +1128,7 @@ export interface components {
             };
             /** @description A job file's keys as an object, or its text. */
             job: unknown;
+            most_hourly?: components["schemas"]["Dollars"] | null;
             /** @description In place of the job's own. */
             name?: string | null;
             /** @description Whether a volume may go on from an earlier save, if its last job's last one cannot be had. */

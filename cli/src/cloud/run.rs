@@ -41,12 +41,14 @@ impl Cloud {
             upload: None,
             skip_ignore_files: true,
             devices: args.device.iter().map(ToString::to_string).collect(),
+            most_hourly: None,
             older_volume: args.older_volume,
             only_once: !args.again,
         };
         let (files, options) = (context.local_files(&Printer::new(false)), args.options(context)?);
         let (tar, bytes, inputs) = files.pack_to_send(&job.inputs, &options).await?;
         let plan = self.write::<Plan>(Method::POST, &["plans"], &new).await;
+        new.most_hourly = plan.as_ref().ok().and_then(|plan| plan.most_hourly);
         let mut proposal = match plan {
             Err(shortage) if !args.dry_run && SHORTAGES.contains(&name_of(&shortage)) => {
                 Output::new(format!("{} ({shortage})", plan::queued_price(&job)), json!({}))
@@ -114,7 +116,7 @@ fn priced(job: &Job, plan: Plan, inputs: &InputSummary) -> Output {
         format!("{} machines", devices.len())
     };
     let mut text = format!(
-        "Run {} on {class}: {machines}.\nIt costs ${hourly} an hour before fees, by the second, for up to {hours} hours. \
+        "Run {} on {class}: {machines}.\nIt costs ${hourly} an hour before fees, by the second, for up to {hours} h. \
          ${first_deposit} of your credit is held at first, and more as it runs.",
         job.spec.image
     );

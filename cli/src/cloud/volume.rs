@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use ionet_cloud::wire::{Empty, List, NewVolume, Volume};
 use ionet_job::{Input, Saved};
-use ionet_rent::Options;
+use ionet_rent::{IgnoreFiles, Options};
 use reqwest::Method;
 use serde_json::json;
 
@@ -79,7 +79,7 @@ impl Cloud {
                 to: String::new(),
             };
             let options = Options {
-                skips_ignore_files: true,
+                ignore_files: IgnoreFiles::None,
                 output_folders: Vec::new(),
                 private_paths: context.private_paths(),
                 ..Options::default()

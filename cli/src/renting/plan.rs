@@ -78,7 +78,7 @@ pub fn queued_price(job: &Job) -> String {
         limits => format!("at up to {limits}"),
     };
     format!(
-        "No machine can be had now. Run {} for up to {} hours on the cheapest match that becomes free, {price}.",
+        "No machine can be had now. Run {} for up to {} h on the cheapest match that becomes free, {price}.",
         job.spec.image, job.hours,
     )
 }

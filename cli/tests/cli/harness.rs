@@ -224,6 +224,10 @@ impl Network {
         }
     }
 
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
     /// A new user with the faucet's usual grant.
     pub fn user(&self, name: &str) -> User {
         let user = self.penniless(name);

@@ -1,5 +1,6 @@
 //! The `ionet` binary as a user runs it, against real local networks.
 
+mod cloud;
 mod clusters;
 mod data_centre;
 mod demo;

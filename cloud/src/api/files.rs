@@ -8,6 +8,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::TryStreamExt;
+use ionet_http::Seat;
 use serde::Deserialize;
 use tokio_util::io::StreamReader;
 use utoipa::IntoParams;
@@ -18,12 +19,11 @@ use super::input::{Id, Query, Turn, limited, refused_body};
 use super::jobs::{Wait, read};
 use crate::accounts::keys::Caller;
 use crate::jobs::outputs::{self, Index};
-use crate::jobs::{logs, submit};
+use crate::jobs::{MAX_UPLOAD_BYTES, logs, submit};
 use crate::refusal::{Refusal, Reply, Result, require_room};
 use crate::wire::{Job, LogPage, Outputs, Upload};
 use crate::{Cloud, new_id, now, objects};
 
-const MAX_UPLOAD_BYTES: u64 = 10_000_000_000;
 const UPLOAD_TIME: Duration = Duration::from_hours(6);
 const MAX_UPLOADS: i64 = 20_000;
 const MAX_UPLOADED_GB: i64 = 100;
@@ -43,8 +43,9 @@ pub fn routes() -> OpenApiRouter<Cloud> {
     request_body(content_type = "application/x-tar"), responses((status = OK, body = Upload))
 )]
 async fn upload(turn: Turn, body: Body) -> Reply<Upload> {
-    let (cloud, id, (body, fault)) =
-        (&turn.cloud, new_id("upload"), limited(body, MAX_UPLOAD_BYTES, UPLOAD_TIME)?);
+    let (cloud, id) = (&turn.cloud, new_id("upload"));
+    let (body, fault) = limited(body, MAX_UPLOAD_BYTES, UPLOAD_TIME)?;
+    let _seat = seat(cloud, turn.account())?;
     // The row comes first, so that what a kill leaves in the store is found and removed.
     let mut db = turn.begin().await?;
     submit::require_credit(&mut db, turn.account()).await?;
@@ -78,6 +79,11 @@ async fn upload(turn: Turn, body: Body) -> Reply<Upload> {
         now()
     )?;
     turn.finish(db, Upload { id, bytes }).await
+}
+
+pub fn seat(cloud: &Cloud, account: &str) -> Result<Seat<String>> {
+    let busy = |_| Refusal::unavailable("too many uploads and volumes are on their way; try again");
+    cloud.transfers.take(account.into()).map_err(busy)
 }
 
 async fn with_files(cloud: &Cloud, caller: &Caller, id: &str) -> Result<Job> {

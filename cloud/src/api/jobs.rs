@@ -238,8 +238,14 @@ async fn extend(Id(id): Id, Write(turn, Extension { hours }): Write<Extension>) 
     if hours > MAX_BOOKING_HOURS {
         return Err(Refusal::invalid(format!("a job may have {MAX_BOOKING_HOURS} hours")));
     }
+    running(&turn.cloud, &turn.caller, &id).await?.record().await?.require_store_for(hours)?;
     let mut db = turn.begin().await?;
     let mut job = find(&turn.cloud, &mut db, turn.account(), &id).await?;
+    // The hours count against the key that submitted the job.
+    let limited = "SELECT COUNT(*) FROM keys, jobs WHERE keys.id = $1 AND spending_limit IS NOT NULL AND jobs.id = $2 AND api_key <> $1";
+    if number!(db, limited, &turn.caller.key, &job.id)? > 0 {
+        return Err(Refusal::forbidden("a key with a spending limit can extend only its own jobs"));
+    }
     let sql = "SELECT allowance FROM rentals WHERE cluster = $1 AND closed_at IS NULL";
     let allowance: Option<(String,)> =
         row!(db, sql, job.cluster.as_ref().filter(|_| job.state == JobState::Running))?;

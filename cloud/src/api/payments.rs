@@ -80,7 +80,7 @@ fn whole_cents(Amount { amount }: Amount, least: i64) -> Result<i64> {
     responses((status = OK, body = List<Payment>))
 )]
 async fn payments(State(cloud): State<Cloud>, caller: Caller) -> Reply<List<Payment>> {
-    let sql = "SELECT * FROM payments WHERE account = $1 ORDER BY created_at DESC, id LIMIT 1000";
+    let sql = "SELECT * FROM payments WHERE account = $1 AND session IS NOT NULL ORDER BY created_at DESC, id LIMIT 1000";
     let rows: Vec<PaymentRow> = rows!(cloud.database.read().await?, sql, &caller.account)?;
     Ok(Json(rows.into_iter().map(PaymentRow::shown).collect::<anyhow::Result<_>>()?))
 }
@@ -94,7 +94,8 @@ async fn pay(Write(turn, amount): Write<Amount>) -> Reply<Payment> {
     let (cloud, account, id) = (&turn.cloud, turn.account(), turn.lasting_id("payment"));
     let (stripe, amount) = (stripe(cloud)?, whole_cents(amount, LEAST_PAYMENT)?);
     let mut db = turn.begin().await?;
-    let open = "INSERT INTO payments (id, account, amount, state, due_at, created_at) VALUES ($1, $2, $3, 'open', $4, $5) ON CONFLICT DO NOTHING";
+    let open = "INSERT INTO payments (id, account, amount, state, due_at, created_at) VALUES ($1, $2, $3, 'open', $4, $5) 
+                ON CONFLICT (id) DO UPDATE SET state = 'open' WHERE payments.state = 'expired' AND payments.session IS NULL";
     if execute!(db, open, &id, account, amount, now() + RECHECK_SECONDS, now())? == 1 {
         require_within_limit(cloud, &mut db, account).await?;
     }
@@ -115,7 +116,7 @@ async fn pay(Write(turn, amount): Write<Amount>) -> Reply<Payment> {
         Ok(session) => {
             execute!(
                 db,
-                "UPDATE payments SET session = $2, due_at = $3 WHERE id = $1",
+                "UPDATE payments SET session = $2, state = 'open', signs = signs + 1, due_at = $3 WHERE id = $1 AND session IS NULL",
                 &id,
                 session.id,
                 now() + RECHECK_SECONDS
@@ -124,8 +125,12 @@ async fn pay(Write(turn, amount): Write<Amount>) -> Reply<Payment> {
         }
         Err(error) => {
             tracing::warn!("api: {error:#}");
-            // Nobody can pay it, so it must not count against the limit.
-            execute!(db, "DELETE FROM payments WHERE id = $1 AND session IS NULL", &id)?;
+            // Nobody can pay it, so it must not count against the limit. The row stays for another try.
+            execute!(
+                db,
+                "UPDATE payments SET state = 'expired', signs = signs + 1, due_at = NULL WHERE id = $1 AND session IS NULL",
+                &id
+            )?;
             db.commit().await?;
             Err(Refusal::unavailable("Stripe did not open the payment, and nothing was charged; try again"))
         }

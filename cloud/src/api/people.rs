@@ -14,6 +14,7 @@ use crate::wire::{Empty, PasswordChange, Role, Session, SignIn, SignUp};
 use crate::{Cloud, now};
 
 const MAX_MEMBERS: i64 = 1_000;
+const MAX_TEAMS: i64 = 100;
 
 pub fn routes() -> OpenApiRouter<Cloud> {
     OpenApiRouter::new()
@@ -51,17 +52,21 @@ async fn sign_up(
         people::require_password(given.password, known).await.map_err(taken)?;
         db = cloud.database.write().await?;
     }
-    let (account, role) = match (&given.invitation, latest_team(&mut db, email, None).await?) {
+    let team = given.team.as_deref().map(str::trim).filter(|team| !team.is_empty());
+    let teams: Vec<(String, String)> = rows!(
+        db,
+        "SELECT account, name FROM members JOIN accounts ON accounts.id = account WHERE email = $1 ORDER BY joined_at DESC",
+        email
+    )?;
+    let (count, known) =
+        (teams.len() as i64, teams.into_iter().find(|(_, name)| team.is_none_or(|team| team == name)));
+    let (account, role) = match (&given.invitation, known) {
         (Some(token), _) => accept(&mut db, token, email).await?,
-        (None, Some(account)) => (account, None),
-        (None, None) => (
-            accounts::create(
-                &mut db,
-                given.team.as_deref().filter(|team| !team.trim().is_empty()).unwrap_or(email),
-            )
-            .await?,
-            Some(Role::Admin),
-        ),
+        (None, Some((account, _))) => (account, None),
+        (None, None) => {
+            require_room(count + 1, MAX_TEAMS, "teams of one person")?;
+            (accounts::create(&mut db, team.unwrap_or(email)).await?, Some(Role::Admin))
+        }
     };
     if let Some(role) = role {
         let join = "INSERT INTO members (account, email, role, joined_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";

@@ -6,6 +6,7 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
+use ionet_http::holding;
 use ionet_rent::{Error, VolumeHead};
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
@@ -13,7 +14,7 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::files::download;
+use super::files::{download, seat};
 use super::input::{Id, Query, Write};
 use super::jobs::running;
 use crate::accounts::keys::Caller;
@@ -72,7 +73,7 @@ async fn volumes(State(cloud): State<Cloud>, caller: Caller) -> Reply<List<Volum
 )]
 async fn make_volume(Id(name): Id, Write(turn, new): Write<NewVolume>) -> Reply<Volume> {
     let (cloud, account) = (&turn.cloud, turn.account());
-    let made = volume(cloud, account, &name)?;
+    let (made, _seat) = (volume(cloud, account, &name)?, seat(cloud, account)?);
     submit::require_credit(&mut *cloud.database.read().await?, account).await?;
     require_room(
         cloud.objects.volumes(account).await?.len() as i64 + 1,
@@ -139,6 +140,7 @@ async fn remove_volume(
     params(("name" = String, Path)), responses((status = OK, content_type = "application/octet-stream"))
 )]
 async fn volume_archive(State(cloud): State<Cloud>, caller: Caller, Id(name): Id) -> Result<Response> {
+    let seat = seat(&cloud, &caller.account)?;
     let (folder, file) = (cloud.scratch.folder()?, cloud.scratch.file()?);
     volume(&cloud, &caller.account, &name)?.export(&folder.path().join("files")).await?;
     let pack = move || {
@@ -151,7 +153,10 @@ async fn volume_archive(State(cloud): State<Cloud>, caller: Caller, Id(name): Id
     let (bytes, file) = tokio::task::spawn_blocking(pack).await??;
     Ok(download(
         Some(bytes),
-        Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK_BYTES)),
+        holding(
+            Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), CHUNK_BYTES)),
+            seat,
+        ),
     ))
 }
 

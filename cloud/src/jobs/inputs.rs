@@ -1,17 +1,22 @@
 //! Unpacking an upload, so that renting can treat it as it treats a renter's own files.
 
-use std::io::Read;
+use std::fs::File;
+use std::io::{BufReader, Read, Seek};
 use std::path::{Component, Path};
 
 use anyhow::{Context, ensure};
 use ionet_rent::Error;
-use tar::{Archive, EntryType};
+use tar::{Archive, EntryType, PaxExtensions};
 use tempfile::TempDir;
 use tokio_util::io::SyncIoBridge;
 
 use crate::{Cloud, objects};
 
 const MAX_ENTRIES: usize = 1_000_000;
+pub const MAX_UPLOAD_BYTES: u64 = 10_000_000_000;
+const MAX_HEADER_BYTES: u64 = 64 << 10;
+const MAX_LINKS: usize = 100_000;
+const MAX_LINK_BYTES: usize = 1_024;
 
 pub async fn unpack_upload(cloud: &Cloud, account: &str, upload: &str) -> Result<TempDir, Error> {
     let (folder, mut file) = (cloud.scratch.folder()?, cloud.scratch.file()?);
@@ -19,8 +24,8 @@ pub async fn unpack_upload(cloud: &Cloud, account: &str, upload: &str) -> Result
     let work = move || {
         // It is fetched first, so that a store's failure is not taken for a fault of the archive.
         std::io::copy(&mut source, &mut file)?;
-        std::io::Seek::rewind(&mut file)?;
-        let unpacked = unpack(std::io::BufReader::new(file), folder.path());
+        let unpacked =
+            require_short_headers(&mut file).and_then(|()| unpack(BufReader::new(file), folder.path()));
         let within = |cause: String| cause.replace(&format!("{}/", folder.path().display()), "");
         unpacked.map_err(|cause| {
             Error::InvalidJob(format!("its upload cannot be unpacked: {}", within(format!("{cause:#}"))))
@@ -30,9 +35,33 @@ pub async fn unpack_upload(cloud: &Cloud, account: &str, upload: &str) -> Result
     tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?
 }
 
+/// The library reads a long name whole, however long it claims to be. It leaves the file at its start.
+pub fn require_short_headers(file: &mut File) -> anyhow::Result<()> {
+    file.rewind()?;
+    for entry in Archive::new(&mut *file).entries_with_seek()?.raw(true) {
+        let mut entry = entry?;
+        let kind = entry.header().entry_type();
+        let is_header = kind.is_gnu_longname() || kind.is_gnu_longlink() || kind.is_pax_local_extensions();
+        ensure!(
+            !kind.is_gnu_sparse() && (!is_header || entry.size() <= MAX_HEADER_BYTES),
+            "it has a sparse file, or a header of over 64 KiB"
+        );
+        // With a size that differs from the plain header's, what follows would be read otherwise than it is here.
+        if kind.is_pax_local_extensions() {
+            let mut records = Vec::new();
+            entry.read_to_end(&mut records)?;
+            ensure!(
+                PaxExtensions::new(&records).flatten().all(|record| record.key() != Ok("size")),
+                "it gives a size in a PAX header; use GNU tar's format"
+            );
+        }
+    }
+    Ok(file.rewind()?)
+}
+
 /// Nothing in the folder leads out of it afterwards, so whatever reads it can be shown no file of the cloud's.
 fn unpack(tar: impl Read, folder: &Path) -> anyhow::Result<()> {
-    let mut links = Vec::new();
+    let (mut links, mut bytes) = (Vec::new(), 0u64);
     for (count, entry) in Archive::new(tar).entries()?.enumerate() {
         let mut entry = entry?;
         let (name, kind) = (entry.path()?.into_owned(), entry.header().entry_type());
@@ -42,6 +71,11 @@ fn unpack(tar: impl Read, folder: &Path) -> anyhow::Result<()> {
             "{} is not a relative path",
             name.display()
         );
+        let link_bytes = entry.link_name_bytes().map_or(0, |target| target.len() + name.as_os_str().len());
+        ensure!(
+            links.len() < MAX_LINKS && link_bytes <= MAX_LINK_BYTES,
+            "it has over {MAX_LINKS} links, or one of over 1 KiB"
+        );
         match kind {
             // Links come last, so that no file is written through one.
             EntryType::Symlink => {
@@ -49,7 +83,12 @@ fn unpack(tar: impl Read, folder: &Path) -> anyhow::Result<()> {
             }
             // A folder's own mode could keep what follows out of it.
             EntryType::Directory => std::fs::create_dir_all(folder.join(name))?,
-            EntryType::Regular | EntryType::Link => drop(entry.unpack_in(folder)?),
+            EntryType::Regular | EntryType::Link => {
+                entry.unpack_in(folder)?;
+                // Each hard link is sent to the node as a copy.
+                bytes = bytes.saturating_add(folder.join(&name).metadata()?.len());
+                ensure!(bytes <= MAX_UPLOAD_BYTES, "its files are over 10 GB");
+            }
             _ => anyhow::bail!("{} is no plain file, folder or link", name.display()),
         }
     }
@@ -92,6 +131,18 @@ mod tests {
             builder.append_link(&mut header, name, target).unwrap();
         }
         unpack(&builder.into_inner().unwrap()[..], TempDir::new().unwrap().path()).is_ok()
+    }
+
+    #[test]
+    fn a_name_that_would_fill_the_memory_is_refused_unread() {
+        let passes = |length: usize| {
+            let (mut builder, mut header) =
+                (tar::Builder::new(tempfile::tempfile().unwrap()), tar::Header::new_gnu());
+            header.set_size(0);
+            builder.append_data(&mut header, "a".repeat(length), std::io::empty()).unwrap();
+            require_short_headers(&mut builder.into_inner().unwrap()).is_ok()
+        };
+        assert_eq!([passes(1_000), passes(100_000)], [true, false]);
     }
 
     #[test]

@@ -2,6 +2,8 @@
 //! them at once, and they move to the object store as they add up.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +12,7 @@ use ionet_client::display::time;
 use ionet_job::Stream;
 use ionet_rent::{Event, Transfer};
 use object_store::path::Path;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedMutexGuard, mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{JobRow, NotOurs};
@@ -21,7 +23,7 @@ const GATHERING: Duration = Duration::from_millis(250);
 const PART_BYTES: usize = 1 << 20;
 const MOST_ROWS: i64 = 512;
 const MAX_LOG_BYTES: i64 = 1 << 30;
-const QUEUED_LINES: usize = 256;
+const BACKLOG_BYTES: usize = 256 << 10;
 
 enum Message {
     Line(LogLine),
@@ -32,7 +34,26 @@ enum Message {
 }
 
 #[derive(Clone)]
-pub struct LogWriter(mpsc::Sender<Message>);
+pub struct LogWriter {
+    messages: mpsc::UnboundedSender<Message>,
+    backlog: Arc<Backlog>,
+}
+
+/// A job that writes faster than its log can be kept is read more slowly, so nothing piles up here.
+#[derive(Default)]
+struct Backlog {
+    bytes: AtomicUsize,
+    is_full: watch::Sender<bool>,
+}
+
+impl Backlog {
+    fn change(&self, line: &LogLine, apply: fn(&AtomicUsize, usize, Ordering) -> usize) {
+        apply(&self.bytes, size_of::<LogLine>() + line.text.len() + line.at.len(), Ordering::Relaxed);
+        self.is_full.send_if_modified(|is_full| {
+            std::mem::replace(is_full, self.bytes.load(Ordering::Relaxed) > BACKLOG_BYTES) != *is_full
+        });
+    }
+}
 
 /// The time of the last line that is kept, by cluster and node.
 type Marks = BTreeMap<String, String>;
@@ -48,12 +69,12 @@ struct Keeper {
     seen: Marks,
     pending: Vec<u8>,
     note: Option<String>,
+    backlog: Arc<Backlog>,
 }
 
 impl LogWriter {
-    pub async fn open(cloud: &Cloud, row: &JobRow) -> Result<Self> {
-        // An earlier round's keeper may still be writing.
-        let alone = cloud.claims.wait_for(&format!("log/{}", row.id)).await?;
+    /// `alone` is held until all that it was given is kept.
+    pub async fn open(cloud: &Cloud, row: &JobRow, alone: OwnedMutexGuard<()>) -> Result<Self> {
         let kept: Option<(i64, Option<String>)> = row!(
             cloud.database.read().await?,
             "SELECT log_bytes, log_marks FROM jobs WHERE id = $1",
@@ -72,15 +93,21 @@ impl LogWriter {
             seen,
             pending: Vec::new(),
             note: None,
+            backlog: Arc::default(),
         };
-        let (sender, messages) = mpsc::channel(QUEUED_LINES);
+        let (sender, messages) = mpsc::unbounded_channel();
+        let backlog = keeper.backlog.clone();
         tokio::spawn(
             cloud
                 .stop
                 .clone()
                 .run_until_cancelled_owned(async move { (keeper.run(messages).await, alone).0 }),
         );
-        Ok(Self(sender))
+        Ok(Self { messages: sender, backlog })
+    }
+
+    pub fn is_full(&self) -> watch::Receiver<bool> {
+        self.backlog.is_full.subscribe()
     }
 
     pub fn write(&self, event: Event) {
@@ -130,30 +157,30 @@ impl LogWriter {
 
     /// What a job that is starting waits for.
     pub fn note(&self, words: String) {
-        self.0.try_send(Message::Note(ionet_support::printable::line(&words))).ok();
+        self.send(Message::Note(ionet_support::printable::line(&words)));
     }
 
-    pub async fn begin(&self, cluster: Pubkey) {
-        self.0.send(Message::Begin(cluster)).await.ok();
+    pub fn begin(&self, cluster: Pubkey) {
+        self.send(Message::Begin(cluster));
     }
 
     /// Returns once all is kept.
     pub async fn finish(self) -> Result<()> {
         let (sender, done) = oneshot::channel();
-        self.0.send(Message::Finish(sender)).await.ok();
+        self.send(Message::Finish(sender));
         done.await.context("its log could not be kept")
     }
 
-    /// A job that writes faster than its log can be kept is read more slowly, and nothing piles up here.
     fn send(&self, message: Message) {
-        if let Err(mpsc::error::TrySendError::Full(message)) = self.0.try_send(message) {
-            tokio::task::block_in_place(|| self.0.blocking_send(message).ok());
+        if let Message::Line(line) = &message {
+            self.backlog.change(line, AtomicUsize::fetch_add);
         }
+        self.messages.send(message).ok();
     }
 }
 
 impl Keeper {
-    async fn run(mut self, mut messages: mpsc::Receiver<Message>) {
+    async fn run(mut self, mut messages: mpsc::UnboundedReceiver<Message>) {
         while let Some(first) = messages.recv().await {
             let (mut finish, until) = (self.take(first), Instant::now() + GATHERING);
             while finish.is_none()
@@ -177,7 +204,10 @@ impl Keeper {
 
     fn take(&mut self, message: Message) -> Option<oneshot::Sender<()>> {
         match message {
-            Message::Line(line) => self.add(line),
+            Message::Line(line) => {
+                self.backlog.change(&line, AtomicUsize::fetch_sub);
+                self.add(line);
+            }
             Message::Note(note) => self.note = Some(note),
             Message::Begin(cluster) => {
                 (self.cluster, self.seen, self.note) = (cluster, self.marks.clone(), None)

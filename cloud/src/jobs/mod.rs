@@ -1,22 +1,25 @@
 //! Jobs as rows. One is `queued` until a machine is on offer, and then one process owns it until it has ended.
 
+pub mod faults;
 mod inputs;
+pub mod late_saves;
 pub mod logs;
 pub mod outputs;
 mod progress;
 pub mod queue;
 mod run;
 mod shown;
+mod started;
 pub mod submit;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-pub use inputs::unpack_upload;
+pub use inputs::{MAX_UPLOAD_BYTES, unpack_upload};
 use ionet_client::Pubkey;
 use ionet_job::{Job, SentJob};
-use ionet_rent::{Error, Options};
+use ionet_rent::{Error, IgnoreFiles, Options};
 use ionet_sql::Connection;
 pub use progress::Progress;
 pub use queue::Queue;
@@ -45,14 +48,13 @@ pub struct Submission {
 
 /// What is left of a job whose machine was lost.
 #[derive(Serialize, Deserialize)]
-struct Retry {
+pub struct Retry {
     retries: u32,
     hours: u32,
     budget: Option<u64>,
     waits: bool,
     seconds_left: Option<u32>,
     avoided_devices: Vec<String>,
-    avoided_at: i64,
     most_hourly: Option<u64>,
 }
 
@@ -70,7 +72,8 @@ record! {
         cluster: Option<String>,
         retry: Option<String>,
         added_hours: i64,
-        created_at: i64,
+        hours: i64,
+        queued_at: i64,
     }
 }
 
@@ -97,7 +100,7 @@ impl Submission {
             accepts_older_volume: self.accepts_older_volume,
             first_hours: Some(FIRST_HOURS),
             folder: inputs.map(Into::into).unwrap_or_default(),
-            skips_ignore_files: self.skips_ignore_files,
+            ignore_files: if self.skips_ignore_files { IgnoreFiles::None } else { IgnoreFiles::Inside },
             output_folders: Vec::new(),
             ..Options::default()
         };
@@ -121,26 +124,29 @@ impl JobRow {
     /// The job as it is to be booked next.
     async fn job(&self, cloud: &Cloud, inputs: Option<&Path>) -> Result<(Job, Options), Error> {
         let read = async {
-            let sealed =
-                row!(cloud.database.read().await?, "SELECT sealed FROM batches WHERE id = $1", &self.batch)?;
-            let submission: Submission = cloud.vault.open_json(
-                &self.account,
-                sealed.and_then(|(sealed,)| sealed).context("its batch is wiped")?,
+            let batch: Option<(Option<Vec<u8>>, Option<i64>)> = row!(
+                cloud.database.read().await?,
+                "SELECT sealed, most_hourly FROM batches WHERE id = $1",
+                &self.batch
             )?;
+            let (sealed, most_hourly) = batch.unwrap_or_default();
+            let submission: Submission =
+                cloud.vault.open_json(&self.account, sealed.context("its batch is wiped")?)?;
             let env: BTreeMap<String, String> =
                 cloud.vault.open_json(&self.account, self.sealed_env.clone())?;
             let retry: Option<Retry> = self.retry.as_deref().map(serde_json::from_str).transpose()?;
-            anyhow::Ok((submission, env, retry, accounts::secrets(cloud, &self.account).await?))
+            anyhow::Ok((submission, most_hourly, env, retry, accounts::secrets(cloud, &self.account).await?))
         };
-        let (submission, env, retry, secrets) = read.await?;
+        let (submission, most_hourly, env, retry, secrets) = read.await?;
         let (mut job, mut options) = submission.read(secrets, inputs)?;
+        options.most_hourly = most_hourly.map(i64::unsigned_abs);
         submit::adapt(cloud, &mut job, self.name.clone(), &env)?;
         if let Some(retry) = retry {
             (job.retries, job.hours, job.budget) = (retry.retries, retry.hours, retry.budget);
             (options.waits, options.seconds_left, options.most_hourly) =
                 (retry.waits, retry.seconds_left, retry.most_hourly);
             options.accepts_older_volume = true;
-            if now() < retry.avoided_at + LOST_HOST_SECONDS {
+            if now() < self.queued_at + LOST_HOST_SECONDS {
                 options.avoided_devices = addresses(&retry.avoided_devices)?;
             }
         }
@@ -168,6 +174,20 @@ impl Outcome {
                 "a payment was taken back, and the account is in debt"
             },
         )
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.error.as_ref().is_some_and(|error| error.name == name)
+    }
+
+    /// Ends every queued job of that one's lane, which would otherwise fail one by one.
+    pub async fn record_for_lane(&self, cloud: &Cloud, db: &mut Connection, row: &JobRow) -> Result<()> {
+        let queued: Vec<(String,)> =
+            rows!(db, "SELECT id FROM jobs WHERE lane = $1 AND state = 'queued'", &row.lane)?;
+        for (job,) in queued {
+            self.record(cloud, db, &row.account, &job).await?;
+        }
+        Ok(())
     }
 
     /// It needs the account's lock, and does nothing to a job that has a result.

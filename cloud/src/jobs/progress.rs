@@ -7,12 +7,12 @@ use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use ionet_client::{Booking, Pubkey};
 use ionet_rent::{Allowance, Claim, Error, Event, ProgressStore, RentalRecord, Renter, Result};
-use ionet_sql::Transaction;
+use ionet_sql::{Connection, Transaction};
 use ionet_store::volume::Place;
 
 use super::NotOurs;
-use crate::Cloud;
 use crate::ledger::{Purse, Shortfall};
+use crate::{Cloud, now};
 
 pub struct Progress {
     cloud: Cloud,
@@ -118,7 +118,11 @@ impl Progress {
     }
 
     async fn write_record(&self, cluster: &Pubkey, record: &RentalRecord) -> anyhow::Result<()> {
-        let (mut db, _) = self.lock_as_owner().await?;
+        let (mut db, job) = self.lock_as_owner().await?;
+        // This comes before the booking is forgotten, so that a node that lags cannot make the job look unbooked.
+        if record.started_on.is_some() {
+            mark_running(&mut db, job).await?;
+        }
         execute!(
             db,
             "UPDATE rentals SET sealed_record = $2 WHERE cluster = $1",
@@ -135,6 +139,11 @@ impl Progress {
         execute!(db, "UPDATE jobs SET cluster = NULL WHERE id = $1 AND cluster = $2", job, &cluster)?;
         Ok(db.commit().await?)
     }
+}
+
+pub(super) async fn mark_running(db: &mut Connection, job: &str) -> anyhow::Result<()> {
+    let sql = "UPDATE jobs SET state = 'running', started_at = COALESCE(started_at, $2), note = NULL, sealed_booking = NULL WHERE id = $1";
+    Ok(execute!(db, sql, job, now()).map(drop)?)
 }
 
 /// A job has one booking at a time, so a request's key is not needed to find it.

@@ -3,16 +3,18 @@
 //! Only the oldest job of each lane looks for a machine, so a job that waits costs a row and nothing more.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ionet_client::{Pace, Pubkey};
-use ionet_rent::Error;
+use ionet_rent::{Error, Plan};
+use ionet_sql::Connection;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::faults::{is_final, public_words};
 use super::{JobRow, Outcome, run};
 use crate::ledger::{Purse, Shortfall};
 use crate::retention::DAY;
@@ -22,6 +24,7 @@ const PASS_REST: Duration = Duration::from_secs(1);
 const FIRST_REST: Duration = Duration::from_millis(200);
 const LONGEST_REST: Duration = Duration::from_secs(10);
 const LANES_AT_ONCE: usize = 8;
+const LANES_OF_AN_ACCOUNT: usize = 2;
 /// Of one account's jobs that have left the queue and have no booking yet.
 const MAX_UNBOOKED: usize = 16;
 const MAX_QUEUED_DAYS: i64 = 7;
@@ -35,6 +38,8 @@ pub struct Queue {
     unbooked: Mutex<HashMap<String, (String, Vec<Pubkey>)>>,
     lanes: Mutex<HashMap<String, Lane>>,
     searches: Semaphore,
+    /// So that one account's many lanes cannot take every search.
+    searches_by_account: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 struct Lane {
@@ -58,6 +63,7 @@ impl Queue {
             unbooked: Mutex::default(),
             lanes: Mutex::default(),
             searches: Semaphore::new(LANES_AT_ONCE),
+            searches_by_account: Mutex::default(),
         }
     }
 
@@ -108,7 +114,8 @@ async fn pass(cloud: &Cloud) -> Result<()> {
     let mut db = cloud.database.read().await?;
     let active: Vec<(String, String, Option<String>)> =
         rows!(db, "SELECT id, owner, stop FROM jobs WHERE state IN ('starting', 'running')")?;
-    let lanes: Vec<(String,)> = rows!(db, "SELECT DISTINCT lane FROM jobs WHERE state = 'queued'")?;
+    let lanes: Vec<(String, String)> =
+        rows!(db, "SELECT DISTINCT lane, account FROM jobs WHERE state = 'queued'")?;
     drop(db);
     let mut others = Vec::new();
     for (job, owner, stop) in active {
@@ -134,7 +141,7 @@ async fn pass(cloud: &Cloud) -> Result<()> {
     }
     let mut known = lock(&cloud.queue.lanes);
     known.retain(|_, lane| lane.is_busy || lane.until.elapsed() < LONGEST_REST);
-    for (id,) in lanes {
+    for (id, account) in lanes {
         let lane = known.entry(id.clone()).or_insert(Lane {
             rest: FIRST_REST,
             until: Instant::now(),
@@ -142,7 +149,7 @@ async fn pass(cloud: &Cloud) -> Result<()> {
         });
         if !lane.is_busy && lane.until <= Instant::now() {
             lane.is_busy = true;
-            spawn(cloud, advance(cloud.clone(), id));
+            spawn(cloud, advance(cloud.clone(), id, account));
         }
     }
     Ok(())
@@ -175,12 +182,16 @@ fn work_on(cloud: &Cloud, job: &str) -> CancellationToken {
     stop
 }
 
-async fn advance(cloud: Cloud, id: String) {
+async fn advance(cloud: Cloud, id: String, account: String) {
+    let own = lock(&cloud.queue.searches_by_account)
+        .entry(account.clone())
+        .or_insert_with(|| Semaphore::new(LANES_OF_AN_ACCOUNT).into())
+        .clone();
     let steps = async {
-        let _turn = cloud.queue.searches.acquire().await?;
+        let _turn = (own.acquire().await?, cloud.queue.searches.acquire().await?);
         let Some(_alone) = cloud.claims.try_claim(&id).await? else { return Ok(()) };
         loop {
-            if let Step::Wait(reason) = Box::pin(step(&cloud, &id)).await? {
+            if let Step::Wait(reason) = Box::pin(step(&cloud, &account, &id)).await? {
                 return explain(&cloud, &id, reason).await;
             }
         }
@@ -214,15 +225,28 @@ async fn explain(cloud: &Cloud, lane: &str, reason: Option<String>) -> Result<()
     Ok(())
 }
 
-async fn step(cloud: &Cloud, lane: &str) -> Result<Step> {
+async fn step(cloud: &Cloud, account: &str, lane: &str) -> Result<Step> {
     let mut db = cloud.database.read().await?;
-    let oldest: Option<JobRow> =
-        row!(db, "SELECT * FROM jobs WHERE lane = $1 AND state = 'queued' ORDER BY number LIMIT 1", lane)?;
+    let oldest: Option<JobRow> = row!(
+        db,
+        "SELECT * FROM jobs WHERE lane = $1 AND account = $2 AND state = 'queued' ORDER BY number LIMIT 1",
+        lane,
+        account
+    )?;
     let Some(row) = oldest else { return Ok(Step::Wait(None)) };
     if is_at_its_width(&mut db, &row.batch).await? {
         return Ok(Step::Wait(Some("the sweep is as wide as it may be".into())));
     }
+    let is_overdue = is_overdue(&mut db, &row).await?;
     drop(db);
+    if is_overdue {
+        return fail(
+            cloud,
+            &row,
+            Outcome::failure("NotEnoughOffers", format!("it could not be started in {MAX_QUEUED_DAYS} days")),
+        )
+        .await;
+    }
     if lock(&cloud.queue.unbooked).values().filter(|(account, _)| *account == row.account).count()
         >= MAX_UNBOOKED
     {
@@ -239,28 +263,37 @@ async fn step(cloud: &Cloud, lane: &str) -> Result<Step> {
             error => error,
         })
     };
-    let is_overdue = row.retry.is_none() && now() > row.created_at + MAX_QUEUED_DAYS * DAY;
     match plan.await {
-        Ok(plan) => {
-            take(cloud, &row, plan.priced.booking.args.max_deposit.try_into()?, plan.addresses().into()).await
-        }
-        Err(error) if run::is_final(&error) || (is_overdue && error.is_shortage()) => {
-            let mut db = cloud.database.lock(&row.account).await?;
-            Outcome::failure(error.name(), &error).record(cloud, &mut db, &row.account, &row.id).await?;
-            Ok(db.commit().await.map(|()| Step::Next)?)
-        }
-        Err(error) if error.is_shortage() => Ok(Step::Wait(Some(error.to_string()))),
-        Err(error) => Ok(Step::Wait(Some(run::public_words(&error)))),
+        Ok(plan) => take(cloud, &row, &plan).await,
+        Err(error) if is_final(&error) => fail(cloud, &row, Outcome::failure(error.name(), &error)).await,
+        Err(error) => Ok(Step::Wait(Some(public_words(&error)))),
     }
 }
 
-async fn is_at_its_width(db: &mut ionet_sql::Connection, batch: &str) -> Result<bool> {
+async fn fail(cloud: &Cloud, row: &JobRow, outcome: Outcome) -> Result<Step> {
+    let mut db = cloud.database.lock(&row.account).await?;
+    outcome.record(cloud, &mut db, &row.account, &row.id).await?;
+    Ok(db.commit().await.map(|()| Step::Next)?)
+}
+
+/// A lane that moves is never overdue, however long it is.
+async fn is_overdue(db: &mut Connection, row: &JobRow) -> Result<bool> {
+    let (since, moved) = (
+        now() - MAX_QUEUED_DAYS * DAY,
+        "SELECT COUNT(*) FROM jobs WHERE account = $1 AND lane = $2 AND (state = 'running' OR started_at > $3)",
+    );
+    Ok(row.queued_at < since && number!(db, moved, &row.account, &row.lane, since)? == 0)
+}
+
+async fn is_at_its_width(db: &mut Connection, batch: &str) -> Result<bool> {
     let full = "SELECT COUNT(*) FROM batches WHERE id = $1
                 AND width <= (SELECT COUNT(*) FROM jobs WHERE batch = $1 AND state IN ('starting', 'running'))";
     Ok(number!(db, full, batch)? > 0)
 }
 
-async fn take(cloud: &Cloud, row: &JobRow, deposit: i64, devices: Vec<Pubkey>) -> Result<Step> {
+async fn take(cloud: &Cloud, row: &JobRow, plan: &Plan) -> Result<Step> {
+    let args = &plan.priced.booking.args;
+    let (deposit, hours) = (i64::try_from(args.max_deposit)?, i64::from(args.hours));
     let mut db = cloud.database.lock(&row.account).await?;
     if is_at_its_width(&mut db, &row.batch).await? {
         return Ok(Step::Wait(None));
@@ -270,15 +303,11 @@ async fn take(cloud: &Cloud, row: &JobRow, deposit: i64, devices: Vec<Pubkey>) -
         if purse.may_regain(&mut db, name).await? {
             return Ok(Step::Wait(Some(format!("{message}, until other jobs end"))));
         }
-        // The others want the same, so they would fail one by one.
-        let (all, outcome): (Vec<(String,)>, _) = (
-            rows!(db, "SELECT id FROM jobs WHERE lane = $1 AND state = 'queued'", &row.lane)?,
-            Outcome::failure(name, message),
-        );
-        for (job,) in all {
-            outcome.record(cloud, &mut db, &row.account, &job).await?;
-        }
+        Outcome::failure(name, message).record_for_lane(cloud, &mut db, row).await?;
         return Ok(db.commit().await.map(|()| Step::Next)?);
+    }
+    if let Some(limit) = purse.needed_by_others(&mut db, deposit / hours, row.hours).await? {
+        return Ok(Step::Wait(Some(format!("what is left of {limit} is kept for the jobs that run"))));
     }
     let taken = execute!(
         db,
@@ -286,9 +315,19 @@ async fn take(cloud: &Cloud, row: &JobRow, deposit: i64, devices: Vec<Pubkey>) -
         &row.id,
         &cloud.process
     )?;
+    if row.lane == row.batch {
+        // Or a sweep that has filled the cheap machines would go on to the dearest.
+        let most_hourly = plan.most_hourly.map(i64::try_from).transpose()?;
+        execute!(
+            db,
+            "UPDATE batches SET most_hourly = $2 WHERE id = $1 AND most_hourly IS NULL",
+            &row.batch,
+            most_hourly
+        )?;
+    }
     db.commit().await?;
     if taken == 1 {
-        lock(&cloud.queue.unbooked).insert(row.id.clone(), (row.account.clone(), devices));
+        lock(&cloud.queue.unbooked).insert(row.id.clone(), (row.account.clone(), plan.addresses().into()));
         work_on(cloud, &row.id);
     }
     Ok(Step::Next)

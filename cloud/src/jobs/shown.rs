@@ -7,7 +7,7 @@ use sqlx::AssertSqlSafe;
 use crate::Cloud;
 use crate::wire::{Dollars, Job, JobError, JobState, List};
 
-const SELECT: &str = "SELECT jobs.id, number, name, image, hours, state, jobs.note, lanes.note AS lane_note, warning, exit_code,
+const SELECT: &str = "SELECT jobs.id, number, name, image, hours, state, jobs.note, lanes.note AS lane_note, stop, warning, exit_code,
     error_name, error_message, cost, hourly, email, batch, item, jobs.cluster, created_at, started_at, ended_at, files_removed_at
     FROM jobs LEFT JOIN lanes ON lanes.id = lane LEFT JOIN rentals ON rentals.cluster = jobs.cluster WHERE jobs.account = $1";
 
@@ -21,6 +21,7 @@ record! {
         state: String,
         note: Option<String>,
         lane_note: Option<String>,
+        stop: Option<String>,
         warning: Option<String>,
         exit_code: Option<i64>,
         error_name: Option<String>,
@@ -48,6 +49,7 @@ impl Row {
             hours: self.hours.try_into()?,
             state,
             note: if state == JobState::Queued { self.lane_note.or(self.note) } else { self.note },
+            is_stopping: self.stop.is_some() && !state.has_ended(),
             warning: self.warning.filter(|_| state == JobState::Running),
             exit_code: self.exit_code.map(TryInto::try_into).transpose()?,
             error: self.error_name.zip(self.error_message).map(|(name, message)| JobError { name, message }),

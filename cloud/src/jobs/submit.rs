@@ -40,6 +40,7 @@ const JOBS: Table = Table {
         "fingerprint",
         "state",
         "created_at",
+        "queued_at",
     ],
 };
 
@@ -76,7 +77,8 @@ impl Checked {
     pub async fn new(cloud: &Cloud, account: &str, new: NewJob) -> Result<Self> {
         let text = match new.job {
             Value::String(text) => text,
-            Value::Object(_) => new.job.to_string(),
+            // JSON may hold this one character bare, and YAML may not.
+            Value::Object(_) => new.job.to_string().replace('\u{7f}', "\\u007f"),
             _ => return Err(Refusal::invalid("`job` takes a job file's keys as an object, or its text")),
         };
         let sent = SentJob { text, variables: new.variables, files: new.files };
@@ -86,7 +88,11 @@ impl Checked {
             devices: new.devices,
             accepts_older_volume: new.older_volume,
         };
-        let (mut job, options) = submission.read(accounts::secrets(cloud, account).await?, None)?;
+        let (mut job, mut options) = submission.read(accounts::secrets(cloud, account).await?, None)?;
+        if new.most_hourly.is_some_and(|most| most.0 <= 0) {
+            return Err(Refusal::invalid("`most_hourly` must be over 0"));
+        }
+        options.most_hourly = new.most_hourly.map(|most| most.0.unsigned_abs());
         let name = new.name.map(|name| accounts::valid_name("the job's name", &name)).transpose()?;
         adapt(cloud, &mut job, name, &new.env)?;
         filter::parse(&job.machine).map_err(|cause| Refusal::invalid_job(format!("machine: {cause}")))?;
@@ -160,13 +166,14 @@ impl Checked {
         let batch = new_id(if is_sweep { "sweep" } else { "batch" });
         execute!(
             db,
-            "INSERT INTO batches (id, account, sealed, upload, width, budget, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+            "INSERT INTO batches (id, account, sealed, upload, width, budget, most_hourly, created_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
             &batch,
             account,
             cloud.vault.seal_json(account, &self.submission)?,
             &self.upload,
             width.map(i64::from),
             budget.map(|budget| budget.0),
+            self.options.most_hourly.map(i64::try_from).transpose()?,
             now(),
         )?;
         let (lane, first) = (
@@ -201,6 +208,7 @@ impl Checked {
                 &&*lane,
                 &&*fingerprint,
                 &queued,
+                &now(),
                 &now(),
             ]);
         }
@@ -244,6 +252,7 @@ impl Checked {
             spec.disk_bytes,
             spec.cluster.is_some(),
             &self.options.devices,
+            self.options.most_hourly,
         );
         hex::encode(&sha256(format!("{wants:?}").as_bytes())[..16])
     }

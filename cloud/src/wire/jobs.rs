@@ -32,6 +32,8 @@ pub struct NewJob {
     /// The devices to rent, the head first. By default, the cheapest that match.
     #[serde(default)]
     pub devices: Vec<String>,
+    /// The most that an hour may cost, before fees. Give a plan's, so that what it showed binds.
+    pub most_hourly: Option<Dollars>,
     /// Whether a volume may go on from an earlier save, if its last job's last one cannot be had.
     #[serde(default)]
     pub older_volume: bool,
@@ -91,6 +93,8 @@ pub struct Job {
     pub state: JobState,
     /// Why it waits, or how far its start has come.
     pub note: Option<String>,
+    /// Whether it has been told to stop, and is finishing up and being saved.
+    pub is_stopping: bool,
     /// Why its next hour cannot be funded. Unless that changes, it is saved and stopped when its funded time ends.
     pub warning: Option<String>,
     pub exit_code: Option<i32>,

@@ -5,10 +5,10 @@ mod addresses;
 use std::sync::Arc;
 
 pub use addresses::{Surroundings, is_public, not_public, public_addresses};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use ipnet::IpNet;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, ClientBuilder, Url, redirect};
+use reqwest::{Client, ClientBuilder, Response, Url, redirect};
 
 /// Where requests may go. By default, anywhere.
 #[derive(Clone, Default)]
@@ -43,6 +43,16 @@ impl Egress {
         let Some(allowed) = &self.0 else { return Ok(()) };
         public_addresses(url.host_str().context("the URL has no host")?, 0, allowed).await.map(drop)
     }
+}
+
+/// A reply's body, unless it is over `most_bytes`.
+pub async fn body_within(mut response: Response, most_bytes: usize) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(reqwest::Error::without_url)? {
+        ensure!(body.len() + chunk.len() <= most_bytes, "its answer is over {most_bytes} bytes");
+        body.extend(chunk);
+    }
+    Ok(body)
 }
 
 /// The client connects to the very addresses that were checked, so a second lookup cannot give others.

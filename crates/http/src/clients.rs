@@ -1,6 +1,7 @@
 //! Telling clients apart, and counting what each uses.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
@@ -31,14 +32,14 @@ impl Caller {
 }
 
 /// Places for what lasts, such as connections, of which no client can take all.
-pub struct Seats {
+pub struct Seats<Key = Caller> {
     pub all: u32,
     pub each: u32,
-    taken: Mutex<(u32, HashMap<Caller, u32>)>,
+    taken: Mutex<(u32, HashMap<Key, u32>)>,
 }
 
 /// Given back when it is dropped.
-pub struct Seat(Arc<Seats>, Caller);
+pub struct Seat<Key: Eq + Hash = Caller>(Arc<Seats<Key>>, Key);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Full {
@@ -46,12 +47,12 @@ pub enum Full {
     ForCaller,
 }
 
-impl Seats {
+impl<Key: Clone + Eq + Hash> Seats<Key> {
     pub fn new(all: u32, each: u32) -> Arc<Self> {
         Arc::new(Self { all, each, taken: Mutex::default() })
     }
 
-    pub fn take(self: &Arc<Self>, caller: Caller) -> Result<Seat, Full> {
+    pub fn take(self: &Arc<Self>, caller: Key) -> Result<Seat<Key>, Full> {
         let (total, by_caller) = &mut *self.taken.lock().expect("nothing panics under this lock");
         if *total >= self.all {
             return Err(Full::ForAll);
@@ -60,17 +61,18 @@ impl Seats {
             return Err(Full::ForCaller);
         }
         *total += 1;
-        *by_caller.entry(caller).or_default() += 1;
+        *by_caller.entry(caller.clone()).or_default() += 1;
         Ok(Seat(self.clone(), caller))
     }
 }
 
-impl Drop for Seat {
+impl<Key: Eq + Hash> Drop for Seat<Key> {
     fn drop(&mut self) {
         let (total, by_caller) = &mut *self.0.taken.lock().expect("nothing panics under this lock");
         *total -= 1;
-        if let Some(held) = by_caller.remove(&self.1).filter(|&held| held > 1) {
-            by_caller.insert(self.1, held - 1);
+        match by_caller.get_mut(&self.1) {
+            Some(held @ 2..) => *held -= 1,
+            _ => _ = by_caller.remove(&self.1),
         }
     }
 }

@@ -10,7 +10,7 @@ use tokio::io::AsyncRead;
 
 use crate::archive::{self, Archive};
 use crate::event::Listener;
-use crate::inputs::{InputSummary, Private, Rules, Selection};
+use crate::inputs::{IgnoreFiles, InputSummary, Private, Rules, Selection};
 use crate::{Error, Event, Options, ProgressStore, Renter, Result, Settings, Transfer};
 
 pub struct LocalFiles {
@@ -77,7 +77,7 @@ impl LocalFiles {
         let to =
             if is_folder { format!("{}/{}", to.trim_end_matches('/'), last_part(&from)?) } else { to.into() };
         let private = Private::new(&*self.store, private_paths).await?;
-        let rules = Rules { private, honours_ignore_files: false, outputs: Vec::new() };
+        let rules = Rules { private, ignore_files: IgnoreFiles::None, outputs: Vec::new() };
         let selection = Selection::new(&[Input { from, to: to.clone() }], rules)?;
         let sent = selection.summary(&std::env::current_dir()?);
         let send = |tar, bytes| async move {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ionet_egress::Egress;
+use ionet_egress::{Egress, body_within};
 use ionet_job::file::HubPath;
 use ionet_job::spec::{MAX_DOWNLOADS, check_path};
 use ionet_job::{Download, Job, Origin, RemoteInput, Store};
@@ -17,6 +17,7 @@ use crate::Error;
 /// A node has half an hour to get ready, and the rest is for clocks that differ.
 const SIGNATURE_LIFETIME: Duration = Duration::from_hours(2);
 const HUB_PATIENCE: Duration = Duration::from_secs(30);
+const MAX_LISTING_BYTES: usize = 64 << 20;
 const MAX_REDIRECTS: usize = 5;
 const HUB_TOKEN: &str = "HF_TOKEN";
 
@@ -163,7 +164,7 @@ async fn hub_tree(
             .chain(folder.iter().map(String::as_str)),
     );
     url.set_query(is_deep.then_some("recursive=true"));
-    let mut entries = Vec::new();
+    let (mut entries, mut room) = (Vec::new(), MAX_LISTING_BYTES);
     loop {
         let request =
             token.into_iter().fold(http.get(url.clone()), |request, token| request.bearer_auth(token));
@@ -184,7 +185,12 @@ async fn hub_tree(
             .and_then(|link| link.split(['<', '>']).nth(1));
         // Only its query is taken, so that the token goes to no other server.
         let next = next.and_then(|next| Url::parse(next).ok()).map(|next| next.query().map(String::from));
-        entries.extend(response.json::<Vec<HubEntry>>().await.context("its answer is not Hugging Face's")?);
+        let body = body_within(response, room).await?;
+        // Each page counts for something, so that empty ones cannot go on for ever.
+        room = room.saturating_sub(body.len().max(MAX_LISTING_BYTES / 1_000));
+        entries.extend(
+            serde_json::from_slice::<Vec<HubEntry>>(&body).context("its answer is not Hugging Face's")?,
+        );
         ensure!(entries.len() <= 2 * MAX_DOWNLOADS, "it holds over {MAX_DOWNLOADS} files");
         let Some(query) = next else { return Ok(Some(entries)) };
         url.set_query(query.as_deref());

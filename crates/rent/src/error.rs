@@ -42,7 +42,7 @@ pub enum Error {
     VacantNode(String),
     #[error("the machine costs ${} a processor-hour, and max_price is ${}", dollars(*.price), dollars(*.ceiling))]
     AboveCeiling { price: u64, ceiling: u64 },
-    #[error("{hours} hours cost ${}, and the budget is ${}. Nothing was sent", dollars(*.total), dollars(*.budget))]
+    #[error("the job would cost ${} for {hours} h, and the budget is ${}. Nothing was booked", dollars(*.total), dollars(*.budget))]
     OverBudget { hours: u32, total: u64, budget: u64 },
     #[error("this takes {needed} and {payer} holds {held}; fund it. Nothing was changed")]
     InsufficientFunds { payer: Pubkey, needed: String, held: String },

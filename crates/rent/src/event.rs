@@ -9,6 +9,7 @@ use ionet_client::display::{dollars, time};
 use ionet_job::topology::node_name;
 use ionet_job::{LogLine, Slot};
 use tokio::io::AsyncRead;
+use tokio::sync::watch;
 use tokio_util::io::InspectReader;
 
 use crate::Account;
@@ -160,15 +161,29 @@ impl Event {
 
 /// It is called on the task that made the event, so a slow listener slows the job's log and buffers nothing.
 #[derive(Clone)]
-pub(crate) struct Listener(pub Arc<dyn Fn(Event) + Send + Sync>);
+pub(crate) struct Listener {
+    each: Arc<dyn Fn(Event) + Send + Sync>,
+    /// While this holds, no more of a log is read. It is for a listener that must not block.
+    pub is_full: Option<watch::Receiver<bool>>,
+}
 
 impl Listener {
+    pub fn new(each: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { each: Arc::new(each), is_full: None }
+    }
+
     pub fn none() -> Self {
-        Self(Arc::new(drop))
+        Self::new(drop)
+    }
+
+    pub async fn until_room(&mut self) {
+        if let Some(is_full) = &mut self.is_full {
+            is_full.wait_for(|is_full| !is_full).await.ok();
+        }
     }
 
     pub fn emit(&self, event: Event) {
-        (self.0)(event);
+        (self.each)(event);
     }
 
     /// Reports progress as `reader` is read.

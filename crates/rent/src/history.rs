@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use ionet_client::api::{Api, base58, found};
 use ionet_client::economics::Checked;
 use ionet_client::events::{ClusterAction, Event, LeaseAction};
-use ionet_client::market::state::PaymentToken;
+use ionet_client::market::state::{ClusterStatus, EndReason, Funds, PaymentToken};
 use ionet_client::{Client, Pubkey, Signature, values};
 use ionet_job::Roster;
 use serde::Deserialize;
@@ -14,6 +14,10 @@ use serde::Deserialize;
 use crate::{Account, Error, ProgressStore, Result};
 
 const CONCURRENT_READS: usize = 8;
+const END_REASONS: [EndReason; 8] = {
+    use EndReason::*;
+    [Stopped, Expired, HostLost, Finished, Replaced, Declined, Unready, NotStarted]
+};
 
 /// One rental, with its amounts in the token's base units.
 #[derive(Clone, Debug)]
@@ -70,6 +74,8 @@ struct Indexed {
     address: Pubkey,
     #[serde(with = "base58")]
     mint: Pubkey,
+    #[serde(with = "base58")]
+    renter: Pubkey,
     hours: u32,
     started_at: Option<i64>,
     ended_at: Option<i64>,
@@ -134,14 +140,37 @@ pub async fn rentals(
     Ok(summaries)
 }
 
-/// For a cluster that has closed, and that the RPC node has forgotten.
-pub async fn indexed_rental(api: &Api, token: &PaymentToken, cluster: &Pubkey) -> Result<Option<Summary>> {
+/// For a cluster that has closed, and whose start the RPC node has forgotten. It has no more than the API gives.
+pub(crate) async fn indexed_account(client: &Client, api: &Api, cluster: Pubkey) -> Result<Option<Account>> {
     #[derive(Deserialize)]
     struct Detail {
         cluster: Indexed,
     }
     let detail = found(api.get::<Detail>(&format!("/v1/clusters/{cluster}"), &[("limit", 1)]).await)?;
-    detail.map(|detail| detail.cluster.summary(std::slice::from_ref(token))).transpose()
+    let Some(Detail { cluster: row }) = detail else { return Ok(None) };
+    let (renter, token) = (row.renter, client.fetch_token(&row.mint).await?);
+    let past = row.summary(std::slice::from_ref(&token))?;
+    let (started_at, ended_at) = (past.started_at.unwrap_or(0), past.ended_at.unwrap_or(0));
+    let end = END_REASONS.into_iter().find(|reason| Some(reason.name()) == past.end_reason.as_deref());
+    let funds = Funds {
+        deposited: past.deposit,
+        free: past.in_escrow,
+        earned: past.paid,
+        fees: past.fees,
+        refunded: past.refund,
+        ..Funds::default()
+    };
+    let status = ClusterStatus { hours: past.hours, started_at, ended_at, end, ..ClusterStatus::default() };
+    Ok(Some(Account {
+        cluster,
+        renter,
+        token,
+        status,
+        funds,
+        seconds_left: None,
+        unreported: 0,
+        leases: Vec::new(),
+    }))
 }
 
 async fn indexed(api: &Api, renter: &Pubkey) -> Result<Vec<Indexed>> {

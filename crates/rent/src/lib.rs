@@ -38,7 +38,7 @@ pub use event::{Event, NodeChange, Transfer};
 pub use extend::{ExtensionOrder, Hours};
 pub use follow::{Ended, Forward, RunningJob, Statuses, Verdict};
 pub use hold::{Hold, HoldOrder};
-pub use inputs::{InputSummary, LeftOut, Reason};
+pub use inputs::{IgnoreFiles, InputSummary, LeftOut, Reason};
 pub use instalments::Allowance;
 pub use ionet_store::volume::Head as VolumeHead;
 pub use launch::{Launch, Options, Plan, Proposal, Started};

@@ -13,7 +13,7 @@ use ionet_job::status::KEPT_FOR;
 use ionet_tunnel::{Denial, Node, NodeError};
 use tokio::time::{Instant, sleep};
 
-use crate::{Account, Error, RentalRecord, Renter, Result};
+use crate::{Account, Error, RentalRecord, Renter, Result, history};
 
 /// The pause between two rounds of settling doubles from this to `END_POLL`.
 const SETTLING_POLL: Duration = Duration::from_millis(250);
@@ -27,7 +27,14 @@ pub struct Rental {
 
 impl Rental {
     pub async fn account(&self) -> Result<Account> {
-        Account::read(&self.renter.client, self.cluster).await
+        let renter = &self.renter;
+        match Account::read(&renter.client, self.cluster).await {
+            // A service must account for every rental, also one that outlived the RPC node's history.
+            Err(unknown @ Error::Chain(ClientError::AccountNotFound { .. })) if renter.is_service => {
+                history::indexed_account(&renter.client, renter.api()?, self.cluster).await?.ok_or(unknown)
+            }
+            account => account,
+        }
     }
 
     /// It is empty for a job that was started elsewhere.
@@ -58,6 +65,9 @@ impl Rental {
                 Event::LeaseReserved(lease) if lease.cluster == cluster => Some(lease.device),
                 _ => None,
             }));
+        }
+        if devices.is_empty() {
+            devices.extend(self.record().await?.started_on.and_then(|device| device.parse::<Pubkey>().ok()));
         }
         let unknown = ClientError::AccountNotFound { kind: "Cluster", address: cluster };
         if devices.is_empty() { Err(unknown.into()) } else { Ok(devices) }

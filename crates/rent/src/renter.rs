@@ -7,7 +7,7 @@ use ionet_client::api::Api;
 use ionet_client::{Client, Keypair, Pubkey};
 use ionet_egress::Egress;
 use ionet_tunnel::Tunnel;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, watch};
 
 use crate::event::Listener;
 use crate::{Error, Event, ProgressStore, Rental, Result};
@@ -39,7 +39,7 @@ impl Settings {
     }
 
     pub fn on_event(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Listener(Arc::new(listener)), ..self }
+        Self { listener: Listener::new(listener), ..self }
     }
 }
 
@@ -84,7 +84,13 @@ impl Renter {
         store: Arc<dyn ProgressStore>,
         listener: impl Fn(Event) + Send + Sync + 'static,
     ) -> Self {
-        Self { store, listener: Listener(Arc::new(listener)), ..self.clone() }
+        Self { store, listener: Listener::new(listener), ..self.clone() }
+    }
+
+    /// No more of a log is read while `is_full` holds.
+    pub fn pausing_logs(mut self, is_full: watch::Receiver<bool>) -> Self {
+        self.listener.is_full = Some(is_full);
+        self
     }
 
     pub fn rental(&self, cluster: Pubkey) -> Rental {

@@ -16,6 +16,7 @@ use ionet_cloud::StripeKeys;
 use rand::seq::IndexedRandom;
 use ring::hmac;
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use crate::listen;
@@ -31,6 +32,7 @@ pub struct SimulatedStripe {
     clouds: Arc<[String]>,
     books: Arc<Mutex<Books>>,
     stop: CancellationToken,
+    runtime: Handle,
 }
 
 #[derive(Default)]
@@ -79,7 +81,13 @@ impl SimulatedStripe {
     pub async fn start(clouds: Vec<String>, stop: CancellationToken) -> Result<Self> {
         let (listener, url) = listen(Ipv4Addr::LOCALHOST, None).await?;
         let keys = StripeKeys { url, secret_key: new_id("sk_test"), webhook_secret: new_id("whsec") };
-        let stripe = Self { keys, clouds: clouds.into(), books: Arc::default(), stop: stop.clone() };
+        let stripe = Self {
+            keys,
+            clouds: clouds.into(),
+            books: Arc::default(),
+            stop: stop.clone(),
+            runtime: Handle::current(),
+        };
         let router = Router::new()
             .route("/v1/checkout/sessions", post(open_session))
             .route("/v1/checkout/sessions/{id}", get(session))
@@ -133,7 +141,8 @@ impl SimulatedStripe {
         let body = json!({"id": new_id("evt"), "object": "event", "type": kind, "data": {"object": object}})
             .to_string();
         for _ in 0..2 {
-            tokio::spawn(self.stop.clone().run_until_cancelled_owned(self.clone().deliver(body.clone())));
+            self.runtime
+                .spawn(self.stop.clone().run_until_cancelled_owned(self.clone().deliver(body.clone())));
         }
     }
 

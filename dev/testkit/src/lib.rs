@@ -1,5 +1,6 @@
 //! What tests and benchmarks share. It knows no service, so that any crate's tests can use it.
 
+pub mod cloud;
 pub mod cluster_image;
 pub mod engine;
 mod poll;

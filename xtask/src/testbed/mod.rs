@@ -49,13 +49,8 @@ pub struct Network {
 impl Network {
     /// With so many hosts on a `Lan`, or else with one on loopback.
     pub fn start(ionet: PathBuf, lan: Option<(&Lan, usize)>) -> Result<Self> {
-        let mut network =
-            Self { hosts: Vec::new(), chain: None, ionet, home: TempDir::with_prefix("bench-")? };
         let address = lan.map(|_| format!("--address {HUB}")).unwrap_or_default();
-        let chain = network.spawn(&format!("localnet --workers 0 {address}"))?;
-        network.chain.insert(chain).first_line().context("the local network did not start")?;
-        network.run("wallet new")?;
-        network.run("localnet fund")?;
+        let mut network = Self::with(ionet, &format!("--workers 0 {address}"))?;
         for number in 0..lan.map_or(1, |(_, hosts)| hosts) {
             let registered = network
                 .run(&format!("device register --name host-{number} --class cpu --country IN --price 0.1"))?;
@@ -73,6 +68,17 @@ impl Network {
         eventually("the hosts are proven", || {
             network.run("localnet advance 10m").and_then(|_| network.has_offers())
         })?;
+        Ok(network)
+    }
+
+    /// It has a funded wallet, and only the workers that `ionet localnet` runs with these options.
+    pub fn with(ionet: PathBuf, options: &str) -> Result<Self> {
+        let mut network =
+            Self { hosts: Vec::new(), chain: None, ionet, home: TempDir::with_prefix("bench-")? };
+        let chain = network.spawn(&format!("localnet {options}"))?;
+        network.chain.insert(chain).first_line().context("the local network did not start")?;
+        network.run("wallet new")?;
+        network.run("localnet fund")?;
         Ok(network)
     }
 

@@ -1,5 +1,4 @@
 import { useQuery } from "@tanstack/react-query";
-import { useState } from "react";
 import { Link } from "wouter";
 import { dollars } from "../../format/decimal";
 import { duration, plural } from "../../format/units";
@@ -32,19 +31,15 @@ export function JobPage({ id }: { id: string }) {
     refetchInterval: ({ state }) => (state.data && isLive(state.data) ? LIVE_REFRESH_MS : ENDED_REFRESH_MS),
   });
   const job = query.data;
-  // The API calls a job running until it has been saved, so only this page knows that it is stopping.
-  const [isStopping, setStopping] = useState(false);
   return (
     <Page
       title={job?.name ?? job?.id ?? "Job"}
       parent={{ href: "/jobs", label: "Jobs" }}
       badge={job && <StateBadge state={job.state} />}
       lead={job?.image}
-      actions={
-        mayRun && job && isLive(job) && !isStopping && <Stop job={job} onDone={() => setStopping(true)} />
-      }
+      actions={mayRun && job && isLive(job) && !job.is_stopping && <Stop job={job} />}
     >
-      {isStopping && job && isLive(job) && (
+      {job?.is_stopping && (
         <Banner tone="active">
           It is stopping. That can take a few minutes, while it finishes up and is saved.
         </Banner>
@@ -56,14 +51,13 @@ export function JobPage({ id }: { id: string }) {
   );
 }
 
-function Stop({ job, onDone }: { job: Job; onDone: () => void }) {
+function Stop({ job }: { job: Job }) {
   return (
     <Action
       label="Stop"
       variant="danger"
       title="Stop this job?"
       confirm="Stop the job"
-      onDone={onDone}
       send={(_, headers) => api.POST("/v1/jobs/{job}/stop", { params: { path: { job: job.id } }, headers })}
     >
       <p>

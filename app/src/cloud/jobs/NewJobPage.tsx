@@ -37,9 +37,15 @@ function NewJob() {
   const [, navigate] = useLocation();
   const [mode, setMode] = useState<"form" | "file">("form");
   const quote = useMutation({ mutationFn: fetchQuote });
+  const [ceilings] = useState(() => new Map<string, string | null | undefined>());
   // This outlives the dialog, so a job whose reply was lost keeps its key through another look at the price.
   const submit = useWrite(
-    (job: unknown, headers) => api.POST("/v1/jobs", { body: { job }, headers }),
+    (job: unknown, headers) => {
+      // A key must come with the same body each time, so it keeps the first price that it was sent with.
+      const key = headers["Idempotency-Key"];
+      if (!ceilings.has(key)) ceilings.set(key, quote.data?.plan?.most_hourly);
+      return api.POST("/v1/jobs", { body: { job, most_hourly: ceilings.get(key) }, headers });
+    },
     ({ id }) => navigate(`/jobs/${id}`),
   );
 

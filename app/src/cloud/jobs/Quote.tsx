@@ -61,12 +61,10 @@ export function QuoteFacts({ plan, shortage }: Quote) {
         </Fact>
       </Facts>
       <p className="note">
-        What is held and not billed comes back.
-        {plan.most_hourly && ` If the price rises, a later hour may cost up to ${dollars(plan.most_hourly)}.`}
-      </p>
-      <p className="note">
-        No machine is reserved. If this one is taken first, the job gets the cheapest other that matches, at
-        that one’s price. A budget limits the cost on any machine.
+        What is held and not billed comes back. No machine is reserved: if this one is taken first, the job
+        gets the cheapest other that matches.
+        {plan.most_hourly &&
+          ` On another machine, or after a rise, an hour may cost up to ${dollars(plan.most_hourly)}.`}
       </p>
       {isShort && (
         <Banner tone="warning">

@@ -20,7 +20,7 @@ const STOPS: [u32; 3] = [4 * MINUTE, 24 * MINUTE, 44 * MINUTE];
 /// To be proven and rented before the faults, and to post and settle after them.
 const MOST_CALM_HOURS: u32 = 48;
 
-fn setting(name: &str, usual: u32) -> u32 {
+pub fn setting(name: &str, usual: u32) -> u32 {
     std::env::var(name).map_or(usual, |value| value.parse().unwrap())
 }
 

@@ -33,6 +33,7 @@ impl LogReader {
             }
             self.after = self.after.take().max(Some(line.at.clone()));
             self.listener.emit(Event::Log { node: self.slot, line });
+            self.listener.until_room().await;
         }
         Ok(())
     }

@@ -22,9 +22,19 @@ use crate::{Error, Options, ProgressStore};
 const OWN_IGNORE_FILE: &str = ".ionetignore";
 const MAX_NAMES_SHOWN: usize = 20;
 
+/// Which of them keep a folder's files back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IgnoreFiles {
+    /// Those that Git would read.
+    All,
+    /// Only those in the folder, for one that came from another machine.
+    Inside,
+    None,
+}
+
 pub struct Rules {
     pub private: Private,
-    pub honours_ignore_files: bool,
+    pub ignore_files: IgnoreFiles,
     /// The folders that fetched outputs go to, with their links resolved.
     pub outputs: Vec<PathBuf>,
 }
@@ -109,7 +119,7 @@ impl Selection {
     pub async fn of_job(inputs: &[Input], store: &dyn ProgressStore, options: &Options) -> Result<Self> {
         let outputs = options.output_folders.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let private = Private::new(store, &options.private_paths).await?;
-        let rules = Rules { private, honours_ignore_files: !options.skips_ignore_files, outputs };
+        let rules = Rules { private, ignore_files: options.ignore_files, outputs };
         let inputs = inputs.to_vec();
         let selection = tokio::task::spawn_blocking(move || Self::new(&inputs, rules)).await??;
         selection.require_no_link_out(&options.folder)?;
@@ -148,10 +158,12 @@ impl Selection {
     fn walk(input: &Arc<Root>, rules: &Arc<Rules>, looks_above: bool) -> Result<Self> {
         let root = &input.from;
         let mut walk = WalkBuilder::new(root);
-        walk.standard_filters(rules.honours_ignore_files).hidden(false);
-        if rules.honours_ignore_files {
+        let is_local = rules.ignore_files == IgnoreFiles::All;
+        walk.standard_filters(rules.ignore_files != IgnoreFiles::None).hidden(false).git_exclude(is_local);
+        if rules.ignore_files != IgnoreFiles::None {
+            let looks_above = looks_above && is_local;
             // In a repository, rules from above its top do not apply. Outside one, a `.gitignore` still does.
-            walk.require_git(root.ancestors().any(|folder| folder.join(".git").exists()));
+            walk.require_git(is_local && root.ancestors().any(|folder| folder.join(".git").exists()));
             walk.add_custom_ignore_filename(OWN_IGNORE_FILE).parents(looks_above).git_global(looks_above);
             walk.current_dir(root);
         }

@@ -174,10 +174,8 @@ impl Launch {
         self.renter.emit(Event::ProgressEnded);
         if let Some(Start::Running(job)) = start {
             let devices = booking.request.devices.clone();
-            if record.has_volume {
-                record.started_on = Some(devices[0].to_string());
-                self.renter.store.save_rental(&booking.cluster, &record).await?;
-            }
+            record.started_on = Some(devices[0].to_string());
+            self.renter.store.save_rental(&booking.cluster, &record).await?;
             self.pending.clear().await?;
             return Ok(Outcome::Started(Box::new(Started {
                 job: *job,

@@ -21,7 +21,7 @@ use seal::SealedJob;
 use crate::archive::Archive;
 use crate::book::PendingBooking;
 use crate::downloads::Downloads;
-use crate::inputs::{InputSummary, Modified, Selection};
+use crate::inputs::{IgnoreFiles, InputSummary, Modified, Selection};
 use crate::progress::live_among;
 use crate::search::{self, Budget, Search, Shape};
 use crate::{Claim, Error, Event, RentalRecord, Renter, Result, RunningJob, Volume};
@@ -54,8 +54,7 @@ pub struct Options {
     pub first_hours: Option<u32>,
     /// Paths of inputs are reported from here.
     pub folder: PathBuf,
-    /// Whether the inputs have been through their ignore files already, on another machine.
-    pub skips_ignore_files: bool,
+    pub ignore_files: IgnoreFiles,
     /// These hold earlier outputs, which are not sent as inputs.
     pub output_folders: Vec<PathBuf>,
     /// These hold secrets, and are not sent either.
@@ -77,7 +76,7 @@ impl Default for Options {
             seconds_left: None,
             first_hours: None,
             folder: PathBuf::new(),
-            skips_ignore_files: false,
+            ignore_files: IgnoreFiles::All,
             output_folders: vec!["outputs".into()],
             private_paths: Vec::new(),
         }

@@ -8,7 +8,7 @@ use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, si
 use aws_sigv4::sign::v4::SigningParams;
 use chrono::DateTime;
 use ionet_client::Pubkey;
-use ionet_egress::Egress;
+use ionet_egress::{Egress, body_within};
 use ionet_job::spec::CHECK_OBJECT;
 use ionet_job::volume::folder_in_store;
 use ionet_job::{Job, Store, StoreKeys};
@@ -28,6 +28,7 @@ const AMAZON_MOST_HOURS: u32 = 36;
 /// Of SeaweedFS and Ceph.
 const COMMON_MOST_HOURS: u32 = 12;
 const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_REPLY_BYTES: usize = 1 << 20;
 const FORM: &str = "application/x-www-form-urlencoded";
 
 pub struct Limited {
@@ -124,8 +125,8 @@ impl<'a> Exchange<'a> {
         let lives = [job_hours + SPARE_HOURS, AMAZON_MOST_HOURS, COMMON_MOST_HOURS];
         for hours in lives.into_iter().skip(self.is_amazon().into()) {
             let reply = self.ask(cluster, HOUR * hours).await?;
-            let (status, body) = (reply.status(), reply.text().await?);
-            match quick_xml::de::from_str::<Reply>(&body).unwrap_or_default() {
+            let (status, body) = (reply.status(), body_within(reply, MAX_REPLY_BYTES).await?);
+            match quick_xml::de::from_reader::<_, Reply>(&body[..]).unwrap_or_default() {
                 Reply { granted: Some(granted), .. } => return Ok(granted.credentials),
                 Reply { error: Some(error), .. } => refusal = format!("{status} ({})", error.code),
                 _ => refusal = status.to_string(),

@@ -74,7 +74,7 @@ pub struct RentalRecord {
     pub store_hours: Option<u32>,
     #[serde(default)]
     pub has_volume: bool,
-    /// The device of a job with a volume, once that runs. An RPC node may forget the rental before its last save is fetched.
+    /// The job's first device, once it runs. An RPC node may forget the rental before all that it left is fetched.
     pub started_on: Option<String>,
 }
 

@@ -281,7 +281,7 @@ impl Search {
         };
         let matching = offers.len() + too_dear;
         let mut message =
-            format!("you asked for {wanted}; {matching} devices match and take that token and time");
+            format!("you asked for {wanted}; {matching} devices match the job's machine, time and token");
         let failed = offers.iter().filter(|offer| self.is_resting(&offer.device)).count();
         if failed > 0 {
             let mesh = if self.needs_mesh() { ", cannot join a mesh" } else { "" };

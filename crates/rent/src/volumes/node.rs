@@ -137,22 +137,23 @@ impl Rental {
     /// is here or cannot be had any more.
     pub async fn keep_volume(&self) -> Result<()> {
         let (rental, mut node, mut rest) = (self.with_own_tunnel(), None, POLL);
-        while let Some(volume) = self.owed_volume().await? {
+        loop {
             let round = async {
+                let Some(volume) = self.owed_volume().await? else { return Ok(false) };
                 let node = match &mut node {
                     Some(node) => node,
                     empty => empty.insert(rental.only_node().await?),
                 };
-                rental.fetch_volume(&volume, node, &Listener::none()).await
+                rental.fetch_volume(&volume, node, &Listener::none()).await.map(|_| true)
             };
             match round.await {
-                Ok(_) => rest = POLL,
+                Ok(false) => return Ok(()),
+                Ok(true) => rest = POLL,
                 Err(error) if self.volume_is_gone().await => return Err(error),
                 Err(_) => rest = LONGEST_REST.min(rest * 2),
             }
             sleep(rest).await;
         }
-        Ok(())
     }
 
     /// Saves a running job's volume as it is now, and returns once that save is here or in the job's store.
