@@ -73,6 +73,7 @@ impl Terminal for ThisProcess {
         cli.globals = Globals {
             home: Some(user.home.clone()),
             keypair: Some(user.key_path.clone()),
+            no_cloud: true,
             yes: true,
             json: cli.globals.json,
             ..Globals::default()

@@ -84,7 +84,9 @@ async fn it_keeps_running_for_other_commands_until_ctrl_c() {
     let user = User::new(home.path());
     let (mut demo, story) = {
         let _machine = machine();
-        let mut demo = Process::spawn(&mut user.command("demo --keep-running"));
+        // Someone's key to a real cloud must not take the demo's rental there.
+        let mut demo =
+            Process::spawn(user.command("demo --keep-running").env("IONET_API_KEY", "ionet_key_real"));
         let story = demo.wait_for_file(&home.path().join("demo.json"));
         (demo, story)
     };
