@@ -3,6 +3,9 @@
 //! A job is a row that says what is wanted, and loops make the chain and the hosts match the rows. Any of them can be
 //! killed at any line. Every renting rule is `ionet_rent`'s.
 
+// To see that a job's future is `Send`, the compiler must look through all the futures inside it.
+#![recursion_limit = "256"]
+
 #[macro_use]
 mod database;
 

@@ -76,7 +76,7 @@ impl Run<'_> {
         let followed = Box::pin(running.follow()).await;
         self.cloud.queue.wake_lanes();
         self.refresh().await?;
-        let Ended { status, statuses, .. } = match followed {
+        let Ended { status, statuses, account } = match followed {
             // The job ran to its end, so it must not be run again.
             Err(Error::HostStoppedServing { account, .. })
                 if account.status.end == Some(EndReason::Finished) =>
@@ -86,6 +86,15 @@ impl Run<'_> {
             Err(loss @ Error::HostStoppedServing { .. }) => return self.retry(loss, running.device).await,
             followed => followed?,
         };
+        // A guard or the chain gave the host up, and it came back in time to say that the job was cut short.
+        let was_cut_short = matches!(Verdict::of_job(&status), Verdict::RentalEnded | Verdict::Failed(None));
+        if was_cut_short && matches!(account.status.end, Some(EndReason::Stopped | EndReason::HostLost)) {
+            let cause = "the host fell silent, so the rental was ended".into();
+            let loss = Error::HostStoppedServing { cause, account: account.into(), was_lost: true };
+            if let next @ Next::Queue(..) = self.retry(loss, running.device).await? {
+                return Ok(next);
+            }
+        }
         let not_kept = outputs::collect(self.cloud, &self.row, &running, &statuses).await?;
         let warnings = status.outputs.iter().flat_map(|outputs| &outputs.warnings);
         for warning in warnings.chain(status.volume.iter().flat_map(|volume| &volume.fault)).chain(&not_kept)

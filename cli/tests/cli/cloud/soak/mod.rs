@@ -78,14 +78,19 @@ fn through_every_kill_each_job_has_one_result_and_the_money_adds_up() {
             // A host is given up only by a process that lives to miss it.
             let longest = if kill % KILLS_A_HOST_DEATH == 11 { 6_000..7_000 } else { 20..1_800 };
             thread::sleep(Duration::from_millis(dice.random_range(longest)));
+            match kill % KILLS_A_HOST_DEATH {
+                10 => {
+                    let runs = |rig: &Rig| {
+                        !items(rig.insist("GET /v1/jobs?state=running", "-", Value::Null)).is_empty()
+                    };
+                    eventually("a job runs", || rigs.iter().any(runs));
+                    hosts.iter_mut().for_each(Host::kill);
+                }
+                13 => hosts.iter_mut().for_each(Host::restart),
+                _ => {}
+            }
             for rig in &mut rigs {
                 rig.restart(dice.random_range(..rig.apis.len()));
-            }
-            let host = &mut hosts[(kill / KILLS_A_HOST_DEATH) as usize % 2];
-            match kill % KILLS_A_HOST_DEATH {
-                10 => host.kill(),
-                13 => host.restart(),
-                _ => {}
             }
         }
         hosts.iter_mut().for_each(Host::restart);
