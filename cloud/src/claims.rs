@@ -114,7 +114,10 @@ impl Claims {
     }
 
     async fn obey(&self, session: &mut PgConnection, order: Option<Order>) -> sqlx::Result<()> {
-        let key = |name: &str| i64::from_le_bytes(std::array::from_fn(|at| sha256(name.as_bytes())[at]));
+        let key = |name: &str| {
+            let hash = sha256(name.as_bytes());
+            i64::from_le_bytes(std::array::from_fn(|at| hash[at]))
+        };
         match order {
             Some(Order::Lock(name, answer)) => {
                 // A session may take its own lock twice.

@@ -35,8 +35,8 @@ pub use api::openapi;
 use claims::Claims;
 pub use config::{Config, Login, Options, StripeKeys};
 use database::Database;
-use futures_util::FutureExt;
 use futures_util::future::join_all;
+use futures_util::{FutureExt, StreamExt, stream};
 use ionet_client::economics::MicroUsd;
 use ionet_client::market::state::PaymentToken;
 use ionet_client::{Client, Keypair, Pace, Signer};
@@ -183,6 +183,11 @@ impl Shared {
         };
         while pace.step(name, turn()).await {}
     }
+}
+
+/// Runs every step, since one's failure must not hold up the others. It gives the first failure.
+async fn run_all(steps: Vec<impl Future<Output = Result<()>>>, at_once: usize) -> Result<()> {
+    stream::iter(steps).buffer_unordered(at_once).collect::<Vec<_>>().await.into_iter().collect()
 }
 
 fn now() -> i64 {

@@ -1,7 +1,6 @@
 //! Following each rental's money on the chain: charging what it bills, funding its next hour, and settling it.
 
 use anyhow::{Context, Result};
-use futures_util::{StreamExt, stream};
 use ionet_client::economics::Checked;
 use ionet_client::market::state::Cluster;
 use ionet_client::{ClientError, Pubkey};
@@ -12,7 +11,7 @@ use serde_json::json;
 use crate::jobs::Progress;
 use crate::jobs::faults::{is_our_outage, public_words};
 use crate::ledger::{Purse, Shortfall};
-use crate::{Cloud, now, webhooks};
+use crate::{Cloud, now, run_all, webhooks};
 
 const AT_ONCE: usize = 16;
 /// A node that lags may not show a cluster that was opened just before its deadline.
@@ -77,8 +76,7 @@ async fn tend_all(cloud: &Cloud, rentals: Vec<Open>) -> Result<()> {
                 .with_context(|| format!("cluster {address}"))
         });
     }
-    // One rental's failure must not keep the others from their next hour.
-    stream::iter(steps).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+    run_all(steps, AT_ONCE).await
 }
 
 impl Open {

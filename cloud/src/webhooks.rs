@@ -5,14 +5,13 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use futures_util::{StreamExt, stream};
 use ionet_client::display::time;
 use ionet_sql::Connection;
 use reqwest::Client;
 use ring::hmac;
 use serde_json::{Value, json};
 
-use crate::{Cloud, new_id, now};
+use crate::{Cloud, new_id, now, run_all};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const WEBHOOKS_AT_ONCE: usize = 64;
@@ -56,7 +55,7 @@ pub async fn pass(cloud: &Cloud) -> Result<()> {
     let turns = Vec::from_iter(
         due.into_iter().map(|(webhook, sealed_url)| take_turn(cloud, http, webhook, sealed_url)),
     );
-    stream::iter(turns).buffer_unordered(WEBHOOKS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+    run_all(turns, WEBHOOKS_AT_ONCE).await
 }
 
 async fn take_turn(cloud: &Cloud, http: &Client, webhook: String, sealed_url: Vec<u8>) -> Result<()> {

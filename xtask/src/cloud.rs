@@ -2,13 +2,13 @@
 
 use std::net::TcpListener;
 use std::path::PathBuf;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ionet_testkit::cloud::Api;
 use ionet_testkit::engine::{BUSYBOX, ScratchEngine};
-use ionet_testkit::eventually;
+use ionet_testkit::{eventually, process};
 use serde_json::{Value, json};
 
 use crate::testbed::measure::{self, UPTIME, median, uptime};
@@ -53,12 +53,7 @@ pub fn run(ionet: PathBuf) -> Result<()> {
     let utilisation = bench.sweep_utilisation()?;
     println!("sweep_utilisation  {utilisation:.3}   target >= 0.9");
     let (managed, running, (route, p99)) = bench.with_a_long_queue()?;
-    let status = fs::read_to_string(format!("/proc/{}/status", cloud.id()))?;
-    let peak_mib = status
-        .split_once("VmHWM:")
-        .and_then(|(_, rest)| rest.split_whitespace().next()?.parse::<f64>().ok())
-        .context("no VmHWM")?
-        / 1024.0;
+    let peak_mib = process::peak_mib(cloud.id())?;
     ensure!(peak_mib <= 1024.0, "{managed} jobs took {peak_mib:.0} MiB");
     println!(
         "managed_jobs  {managed}   {running} of them running, at a peak of {peak_mib:.0} MiB; target >= {MANAGED_JOBS} in 1 GiB"

@@ -159,17 +159,17 @@ fn make_small_files(root: &Path, count: usize) -> Result<()> {
 /// Over every `ionet` process of that home but the chain's, with the one that fetches saves in the background.
 fn peak_rss_mib(home: &Path, is_done: &AtomicBool) -> f64 {
     let mark = format!("IONET_HOME={}\0", home.display());
-    let peak_kib = |process: PathBuf| {
+    let peak_mib = |process: PathBuf| {
         let read = |name| fs::read_to_string(process.join(name)).ok();
-        let status = read("status").filter(|status| status.starts_with("Name:\tionet\n"))?;
+        read("status").filter(|status| status.starts_with("Name:\tionet\n"))?;
         (read("environ")?.contains(&mark) && !read("cmdline")?.contains("\0localnet\0")).then_some(())?;
-        status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u32>().ok()
+        ionet_testkit::process::peak_mib(process.file_name()?.to_str()?.parse().ok()?).ok()
     };
-    let mut most = 0;
+    let mut most = 0.0;
     while !is_done.load(Ordering::Relaxed) {
         let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-        most = processes.filter_map(|entry| peak_kib(entry.path())).fold(most, u32::max);
+        most = processes.filter_map(|entry| peak_mib(entry.path())).fold(most, f64::max);
         thread::sleep(MEMORY_POLL);
     }
-    f64::from(most) / 1024.0
+    most
 }

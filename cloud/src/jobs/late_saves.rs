@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::{StreamExt, stream};
 use ionet_job::volume::KEPT_FOR;
 
 use super::Progress;
-use crate::{Cloud, now};
+use crate::{Cloud, now, run_all};
 
 const AT_ONCE: usize = 8;
 /// What has arrived by then stays, and the next pass goes on from it.
@@ -19,7 +18,7 @@ pub async fn pass(cloud: &Cloud) -> Result<()> {
     let turns = Vec::from_iter(
         owing.into_iter().map(|(account, cluster, since)| fetch(cloud, account, cluster, since)),
     );
-    stream::iter(turns).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().collect()
+    run_all(turns, AT_ONCE).await
 }
 
 async fn fetch(cloud: &Cloud, account: String, cluster: String, since: i64) -> Result<()> {

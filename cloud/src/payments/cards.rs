@@ -4,13 +4,12 @@
 //! is then set to what Stripe says at that moment.
 
 use anyhow::{Context, Result};
-use futures_util::{StreamExt, stream};
 use ionet_sql::Connection;
 
 use super::stripe::{Refused, Reversal, Stripe};
 use crate::ledger::Entry;
 use crate::wire::{Dollars, EntryKind, Payment, PaymentState};
-use crate::{Cloud, jobs, now};
+use crate::{Cloud, jobs, now, run_all};
 
 pub const CENT: i64 = 10_000;
 pub const SESSION_SECONDS: i64 = 3_600;
@@ -80,12 +79,7 @@ pub async fn pass(cloud: &Cloud) -> Result<()> {
         }
         outcome
     });
-    stream::iter(Vec::from_iter(looks))
-        .buffer_unordered(AT_ONCE)
-        .collect::<Vec<_>>()
-        .await
-        .into_iter()
-        .collect()
+    run_all(Vec::from_iter(looks), AT_ONCE).await
 }
 
 async fn look_at(cloud: &Cloud, stripe: &Stripe, payment: &PaymentRow) -> Result<()> {

@@ -43,3 +43,11 @@ pub fn isolate<'a>(command: &'a mut Command, home: &Path) -> &'a mut Command {
     command.env_clear().envs(["HOME", "TMPDIR", "IONET_HOME"].map(|name| (name, home)));
     command.env("IONET_KEYPAIR", home.join("id.json")).env("IONET_ENGINE", home.join("no-engine.sock"))
 }
+
+/// The most memory that a live process has had resident.
+pub fn peak_mib(id: u32) -> Result<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{id}/status"))?;
+    let peak =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("the kernel gives no VmHWM")?;
+    Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}

@@ -87,13 +87,7 @@ impl Service {
     }
 
     pub fn peak_mib(&self) -> Result<f64> {
-        let id = self.process.id().context("a service has ended")?;
-        let status = std::fs::read_to_string(format!("/proc/{id}/status"))?;
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))
-            .context("the kernel gives no VmHWM")?;
-        Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+        ionet_testkit::process::peak_mib(self.process.id().context("a service has ended")?)
     }
 }
 

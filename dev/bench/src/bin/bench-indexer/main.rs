@@ -58,14 +58,9 @@ impl Running {
 
     /// Returns its peak resident memory, in MiB.
     async fn stop(&mut self) -> Result<f64> {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.process.id().context("it has ended")?))?;
-        let peak = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmHWM:"))
-            .context("the kernel gives no VmHWM")?;
+        let peak = ionet_testkit::process::peak_mib(self.process.id().context("it has ended")?)?;
         self.process.kill().await?;
-        Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+        Ok(peak)
     }
 }
 
